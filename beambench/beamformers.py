@@ -1,0 +1,48 @@
+"""What every algorithm has, whatever its task."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from torch import Tensor
+
+Hardware = Literal["digital", "fully_connected", "partially_connected"]
+
+
+class Hybrid(NamedTuple):
+    """A precoder in two stages. The non-zero entries of `analog` have modulus 1/√antennas."""
+
+    analog: Tensor  # [batch, antenna, rf_chain]
+    baseband: Tensor  # [batch, rf_chain, stream]
+
+
+class Beamformer:
+    """Base of all algorithms. A subclass is a dataclass whose fields are its settings.
+
+    The harness calls `prepare`, then `fit` or `restore`, then the task's own method, and `report` last.
+    """
+
+    tasks: ClassVar[tuple[str, ...]] = ()  # the first is the default
+    hardware: ClassVar[Hardware] = "digital"
+
+    def prepare(self, setup: Any) -> None:
+        """Build what depends on the sizes, or raise `UnsupportedError` with the reason."""
+
+    def fit(self, train: Any, validation: Any) -> Mapping[str, list[float]] | None:
+        """Learn from examples. Curves that it returns, such as the loss by epoch, go into the record."""
+        return None
+
+    def state(self) -> dict[str, Tensor]:
+        """All that `fit` learned, for the cache. If this is empty, every run fits again."""
+        return {}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        """Take back what `state` returned, in place of a `fit`."""
+        raise NotImplementedError(f"{type(self).__name__} has state() but no restore()")
+
+    def report(self, examples: Any) -> Mapping[str, float]:
+        """The algorithm's own figures, shown beside the scores and never ranked."""
+        return {}
+
+    def defines(self, method: str) -> bool:
+        """Whether the algorithm has its own version of one of the methods above."""
+        return getattr(type(self), method) is not getattr(Beamformer, method)

@@ -1,0 +1,72 @@
+"""The closed-form precoders, each with equal power a user."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+import beambench
+
+
+def mrt(channel: Tensor) -> Tensor:
+    """Hᴴ: [batch, user, antenna] -> [batch, antenna, user]."""
+    return beambench.equal_power(channel.mH)
+
+
+def zf(channel: Tensor) -> Tensor:
+    """Hᴴ(HHᴴ)⁻¹: [batch, user, antenna] -> [batch, antenna, user]."""
+    return mmse(channel, 0.0)
+
+
+def mmse(channel: Tensor, noise: Tensor | float) -> Tensor:
+    """Hᴴ(HHᴴ + K·noise·I)⁻¹: [batch, user, antenna], [batch] -> [batch, antenna, user]."""
+    directions = beambench.regularized_inverse(channel, channel.shape[-2] * noise)
+    return beambench.equal_power(directions).to(channel.dtype)
+
+
+def mmse_baseband(channel: Tensor, analog: Tensor, noise: Tensor) -> Tensor:
+    """(GᴴG + K·noise·F_RFᴴF_RF)⁻¹Gᴴ on G = H F_RF, with equal power a user after F_RF.
+
+    [batch, user, antenna], [batch, antenna, rf_chain], [batch] -> [batch, rf_chain, user]
+    """
+    # This is digital MMSE on an orthonormal basis F_RF L⁻ᴴ of the analog beams.
+    beams = analog.to(torch.complex128)
+    gram = beams.mH @ beams
+    gram.diagonal(dim1=-2, dim2=-1).mul_(1 + 1e-8)  # beams may coincide
+    factor = torch.linalg.cholesky_ex(gram).L
+    basis = torch.linalg.solve_triangular(factor.mH, beams, upper=True, left=False)
+    inner = mmse(channel.to(beams.dtype) @ basis, noise)
+    baseband: Tensor = torch.linalg.solve_triangular(factor.mH, inner, upper=True).to(analog.dtype)
+    # Measured after rounding, which matters where nearly equal beams cancel.
+    power = beambench.abs2(beams @ baseband.to(beams.dtype)).sum(-2, keepdim=True) * channel.shape[-2]
+    return (baseband * power.clamp_min(1e-30).rsqrt()).to(analog.dtype)
+
+
+@dataclass
+class MRT(beambench.Precoder):
+    """Maximum ratio transmission."""
+
+    def precode(self, problem: beambench.Problem) -> Tensor:
+        return mrt(problem.channel)
+
+
+@dataclass
+class ZF(beambench.Precoder):
+    """Zero forcing."""
+
+    def prepare(self, setup: beambench.Setup) -> None:
+        if setup.users > setup.antennas:
+            raise beambench.UnsupportedError(
+                f"{setup.antennas} antennas cannot null {setup.users} users. Lower task.users, or use mmse."
+            )
+
+    def precode(self, problem: beambench.Problem) -> Tensor:
+        return zf(problem.channel)
+
+
+@dataclass
+class MMSE(beambench.Precoder):
+    """Regularised zero forcing: the digital reference."""
+
+    def precode(self, problem: beambench.Problem) -> Tensor:
+        return mmse(problem.channel, problem.noise)

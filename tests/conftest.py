@@ -1,0 +1,13 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _private_folders(tmp_path, monkeypatch):
+    """Each test has its own working directory, cache and data folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BEAMBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("BEAMBENCH_DATA", str(tmp_path / "data"))
