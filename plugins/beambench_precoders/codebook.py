@@ -49,7 +49,7 @@ def best_choice(channel: Tensor, noise: Tensor, choices: Tensor) -> Tensor:
     beams = dft_beams(channel.shape[2], device=channel.device).to(torch.complex128)
     # Pairs of a channel and a choice are scored in blocks that fit a CPU's cache, or fill a GPU.
     pairs = max(1, (2**17 if channel.is_cpu else 2**24) // (users * (users + rf_chains)))
-    blocks = choices.to(channel.device).split(pairs)
+    blocks = torch.split(choices.to(channel.device), pairs)
     size = max(1, pairs // len(choices))
     best = torch.empty(len(channel), dtype=torch.long, device=channel.device)
     for start in beambench.progress(range(0, len(channel), size), "Searching the codebook"):

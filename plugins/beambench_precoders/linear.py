@@ -1,5 +1,6 @@
 """The closed-form precoders, each with equal power a user."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -22,6 +23,39 @@ def mmse(channel: Tensor, noise: Tensor | float) -> Tensor:
     """Hᴴ(HHᴴ + K·noise·I)⁻¹: [batch, user, antenna], [batch] -> [batch, antenna, user]."""
     directions = beambench.regularized_inverse(channel, channel.shape[-2] * noise)
     return beambench.equal_power(directions).to(channel.dtype)
+
+
+def uplink_receivers(channel: Tensor, power: Tensor, noise: Tensor) -> Tensor:
+    """(Hᴴ diag(power) H + noise·I)⁻¹Hᴴ, the form that the beams of every optimal precoder have.
+
+    [batch, user, antenna], [batch, user] > 0, [batch] -> [batch, antenna, user], complex128
+    """
+    amplitude = power.sqrt()
+    return beambench.regularized_inverse(amplitude[:, :, None] * channel, noise) / amplitude[:, None]
+
+
+def row_space(channel: Tensor) -> tuple[Tensor, Tensor]:
+    """H = G Qᴴ with Q orthonormal, so that a precoder X for the smaller G is the precoder Q X for H.
+
+    [batch, user, antenna] -> G [batch, user, rank], Q [batch, antenna, rank], complex128,
+    where rank = min(user, antenna).
+    """
+    basis, triangle = torch.linalg.qr(channel.to(torch.complex128).mH)
+    return triangle.mH.resolve_conj().contiguous(), basis
+
+
+def link_gains(channel: Tensor, beams: Tensor) -> tuple[Tensor, Tensor]:
+    """|h_k f_j|², as its diagonal [batch, user] and the rest [batch, user k, user j]."""
+    leak = beambench.abs2(channel @ beams)
+    diagonal = leak.diagonal(dim1=-2, dim2=-1)
+    own = diagonal.clone()
+    diagonal.zero_()
+    return own, leak
+
+
+def unit_columns(beams: Tensor) -> Tensor:
+    """Each column of [..., antenna, user] at unit power. A zero column stays zero."""
+    return beambench.equal_power(beams) * math.sqrt(beams.shape[-1])
 
 
 def mmse_baseband(channel: Tensor, analog: Tensor, noise: Tensor) -> Tensor:

@@ -1,0 +1,165 @@
+"""The least power that gives every user a target SINR, or else the largest SINR that all can have."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+import beambench
+from beambench_precoders.iteration import State, iterate
+from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
+
+# The optimum lies between the least and the largest uplink SINR, so this bounds the relative error.
+_TOLERANCE = 1e-9
+_MAX_ITERATIONS = 200
+# Keeps a solve on the positive side of its pole.
+_MARGIN = 1 - 1e-12
+# The share of a target that counts as meeting it.
+_MET = 1 - 1e-6
+
+
+def socp_duality(channel: Tensor, noise: Tensor, target: float = math.inf) -> Tensor:
+    """min ‖F‖_F² with every SINR >= `target` (linear); where that exceeds 1, the max-min SINR at ‖F‖_F² = 1.
+
+    Any beams give the same SINRs for the same total power in the uplink, where the best beams have a closed
+    form (Schubert and Boche, 2004). [batch, user, antenna], [batch] -> [batch, antenna, user]
+    """
+    h, basis = row_space(channel)
+    noise = noise.double()
+    start = 1 / beambench.abs2(h).sum(-1).clamp_min(1e-30)
+    state = (h, noise, start / start.sum(-1, keepdim=True))
+    uplink = iterate(partial(_step, target=target), state, _MAX_ITERATIONS)[2]
+
+    beams, coupling, floor = _uplink(h, noise, uplink)
+    level = _MARGIN * (1 / (coupling.sum(-1) + floor)).amin(-1, keepdim=True).clamp_max(target)
+    # The downlink's equations are the uplink's, transposed.
+    power = _solve(level, coupling.mT, uplink) * floor
+    total = power.sum(-1, keepdim=True)
+    met = (level >= target * _MET) & (total <= 1)
+    power = torch.where(met, power, power / total)
+    return (basis @ (beams * power.sqrt()[:, None])).to(channel.dtype)
+
+
+def _uplink(h: Tensor, noise: Tensor, power: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The best unit beams, and each user's interference [batch, user, from] and noise over its signal."""
+    beams = unit_columns(uplink_receivers(h, power, noise))
+    own, leak = link_gains(h, beams)
+    signal = (own * power).clamp_min(1e-100)
+    return beams, leak.mT * power[:, None] / signal[:, :, None], noise[:, None] / signal
+
+
+def _solve(level: Tensor, coupling: Tensor, floor: Tensor) -> Tensor:
+    """The x with x / (coupling @ x + floor) = level for every user. Not all positive if out of reach."""
+    eye = torch.eye(floor.shape[-1], dtype=floor.dtype, device=floor.device)
+    x: Tensor = torch.linalg.solve_ex(eye / level[:, :, None] - coupling, floor[:, :, None]).result
+    return x[:, :, 0]
+
+
+def _step(h: Tensor, noise: Tensor, power: Tensor, target: float) -> tuple[State, Tensor]:
+    """The best beams for these uplink powers, then better powers for those beams."""
+    _, coupling, floor = _uplink(h, noise, power)
+    least, most = (1 / (coupling.sum(-1) + floor)).aminmax(dim=-1, keepdim=True)
+    done = most <= least.clamp_max(target) * (1 + _TOLERANCE)
+
+    # The budget's balanced powers are a Perron vector: take one step of Noda's inverse iteration towards it.
+    extended = coupling + floor[:, :, None] * power[:, None]
+    better = power * _solve(_MARGIN * least, extended, torch.ones_like(power))
+    better = better / better.sum(-1, keepdim=True)
+    if target < math.inf:
+        enough = power * _solve(torch.full_like(least, target), coupling, floor)
+        met = (enough > 0).all(-1, keepdim=True) & (enough.sum(-1, keepdim=True) <= 1)
+        better = torch.where(met, enough, better)
+    return (h, noise, torch.where(done, power, better)), done[:, 0]
+
+
+def socp_cvxpy(channel: Tensor, noise: Tensor, target: float = math.inf) -> Tensor:
+    """`socp_duality`'s problem as the literal cone program, with bisection for the max-min SINR."""
+    program = _ConeProgram(*channel.shape[1:])
+    pairs = zip(channel.cpu().to(torch.complex128), noise.tolist(), strict=True)
+    precoders = [program.precode(*pair, target) for pair in beambench.progress(pairs, "cvxpy", len(channel))]
+    return torch.stack(precoders).to(channel)
+
+
+class _ConeProgram:
+    """min ‖F‖_F subject to Re(h_k f_k) >= √target·‖[h_k f_j for j ≠ k, √noise]‖, compiled once (DPP)."""
+
+    def __init__(self, users: int, antennas: int) -> None:
+        import cvxpy as cp
+
+        self._precoder = cp.Variable((antennas, users), complex=True)
+        self._channel = cp.Parameter((users, antennas), complex=True)
+        self._weighted = cp.Parameter((users, antennas), complex=True)  # the channel times √target
+        self._floor = cp.Parameter((users, 1))
+        leak = cp.multiply(1 - torch.eye(users).numpy(), self._weighted @ self._precoder)
+        own = cp.real(cp.sum(cp.multiply(self._channel, self._precoder.T), axis=1))
+        cones = cp.SOC(own, cp.hstack([cp.real(leak), cp.imag(leak), self._floor]), axis=1)
+        self._problem = cp.Problem(cp.Minimize(cp.norm(self._precoder, "fro")), [cones])
+
+    def precode(self, h: Tensor, noise: float, target: float) -> Tensor:
+        """For one channel: [user, antenna] -> [antenna, user]."""
+        high = 1 / float((noise / beambench.abs2(h).sum(-1)).sum())  # the max-min SINR without interference
+        if target <= high and (enough := self._least_power(h, noise, target)) is not None:
+            return enough
+        best = mmse(h, noise)
+        low, high = float(beambench.sinr(h @ best, noise).min()), min(high, target)
+        while high > low * (1 + 1e-6) > 0:
+            level = math.sqrt(low * high)
+            if (found := self._least_power(h, noise, level)) is None:
+                high = level
+            else:
+                low, best = level, found
+        return best / beambench.abs2(best).sum().sqrt()
+
+    def _least_power(self, h: Tensor, noise: float, target: float) -> Tensor | None:
+        """The optimum, or None if there is none within the budget."""
+        import cvxpy as cp
+
+        # The solver's tolerances are absolute, so each cone and the unknown are scaled to about 1.
+        norms = beambench.abs2(h).sum(-1, keepdim=True).sqrt()
+        unit = math.sqrt(noise) / norms.min()
+        self._weighted.value = (math.sqrt(target) * h / norms).numpy()
+        self._channel.value = (h / norms).numpy()
+        self._floor.value = (norms.min() / norms).numpy()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._problem.solve(solver=cp.CLARABEL, warm_start=False)
+        except cp.SolverError:  # as happens at the edge of feasibility
+            return None
+        if self._precoder.value is None:
+            return None
+        precoder = torch.from_numpy(self._precoder.value) * unit * math.sqrt(target)
+        return precoder if beambench.abs2(precoder).sum() <= 1 else None
+
+
+@dataclass
+class SOCPPrecoder(beambench.Precoder):
+    """The least power for a target SINR, or the largest common SINR."""
+
+    target_sinr_db: Annotated[float, Field(ge=-200, le=200)] | None = None
+    solver: Literal["duality", "cvxpy"] = "duality"
+
+    def precode(self, problem: beambench.Problem) -> Tensor:
+        solve = socp_duality if self.solver == "duality" else socp_cvxpy
+        return solve(problem.channel, problem.noise, self._target)
+
+    def report(self, examples: beambench.Examples) -> dict[str, float]:
+        """The share of channels on which the budget allows the target, whichever the solver."""
+        if self.target_sinr_db is None:
+            return {}
+        shares = {}
+        for snr_db in examples.setup.snr_db:
+            problem = examples.problem(snr_db)
+            h = problem.channel.to(torch.complex128)
+            least = beambench.sinr(h @ socp_duality(h, problem.noise, self._target), problem.noise).amin(-1)
+            met = least >= self._target * _MET
+            shares[f"target met at {snr_db:g} dB (%)"] = 100 * float(met.double().mean())
+        return shares
+
+    @property
+    def _target(self) -> float:
+        return math.inf if self.target_sinr_db is None else 10 ** (self.target_sinr_db / 10)

@@ -1,0 +1,89 @@
+"""The weighted MMSE iteration for the sum rate (Shi, Razaviyayn, Luo and He, 2011).
+
+The published step moves power between users by about 1/SINR, so at high SNR it crawls and looks converged
+when it is not. Here a slow step is followed by a search along the gradient of the powers, and a channel stops
+on the optimality conditions, not on a small gain. The fixed points are the same, and the rate never falls.
+
+The power multiplier is in closed form, not found by bisection. That too keeps the fixed points, but where
+users are nearly collinear there are several maxima, and the two forms may end at different ones.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+import beambench
+from beambench_precoders.iteration import State, iterate
+from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
+
+# A step is slow if it changes the powers by less than this in all. Searching sooner alters the maximum found.
+_SLOW = 0.02
+_STRIDES = (0.0, 1.0, 4.0, 16.0)
+
+
+def wmmse(channel: Tensor, noise: Tensor, tolerance: float = 1e-4, max_iterations: int = 1000) -> Tensor:
+    """A local maximum of the sum rate, reached from MMSE. `max_iterations` holds for each of two climbs.
+
+    [batch, user, antenna], [batch] -> [batch, antenna, user]
+    """
+    h, basis = row_space(channel)
+    noise = noise.double()
+
+    def climb(start: Tensor) -> tuple[Tensor, Tensor]:
+        state = (h, noise, start, noise.new_zeros(h.shape[:2]))
+        top = iterate(partial(_step, tolerance=tolerance), state, max_iterations)[2]
+        return top, beambench.rate(beambench.sinr(h @ top, noise)).sum(-1)
+
+    first, first_rate = climb(mmse(h, noise))
+    # Users that mirror each other hold the iteration at a saddle point. Tilting their powers frees it.
+    tilted = first * torch.linspace(1.05, 0.95, h.shape[1], dtype=noise.dtype, device=h.device)
+    second, second_rate = climb(tilted / torch.linalg.matrix_norm(tilted, keepdim=True))
+    best = torch.where((second_rate > first_rate)[:, None, None], second, first)
+    return (basis @ best).to(channel.dtype)
+
+
+def _step(h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: float) -> tuple[State, Tensor]:
+    """One update of the receivers u, the weights w and the precoder. `last` is the previous `uplink`."""
+    signal, leak = link_gains(h, precoder)
+    interference = leak.sum(-1) + noise[:, None]
+    # F = (Hᴴ diag(w|u|²) H + μI)⁻¹Hᴴ diag(wu). If receivers undo its scaling, μ = noise·Σw|u|².
+    uplink = _shares(signal / (interference * (signal + interference)))
+    beams = uplink_receivers(h, uplink, noise)
+    power = _shares(beambench.abs2(beams).sum(-2) * signal / interference.square())
+    beams = unit_columns(beams)
+
+    # What a user gains from more power over what that costs the others: 1 at a maximum, or less if unserved.
+    own, leak = link_gains(h, beams)
+    interference = (leak * power[:, None]).sum(-1) + noise[:, None]
+    gain = own / (own * power + interference)
+    price = gain * power / interference
+    worth = gain / (price[:, :, None] * (leak + noise[:, None, None])).sum(-2)
+    residual = torch.maximum((uplink - last).abs(), (power * (worth - 1)).abs())
+    done = ((residual < tolerance) & (worth < 1 + 10 * tolerance)).all(-1)
+
+    slow = (power - beambench.abs2(precoder).sum(-2)).abs().sum(-1, keepdim=True) < _SLOW
+    slope = worth.clamp(0.1, 10).log() * slow
+    trials = _shares(power[:, None] * (power.new_tensor(_STRIDES)[:, None] * slope[:, None]).exp())
+    rates = (trials * own[:, None] / (trials @ leak.mT + noise[:, None, None])).log1p().sum(-1)
+    power = trials.take_along_dim(rates.argmax(-1)[:, None, None], 1)
+    return (h, noise, beams * power.sqrt(), uplink), done
+
+
+def _shares(x: Tensor) -> Tensor:
+    """Scaled to a sum of 1 over users, and kept above 0 so that a dropped user can return."""
+    return (x / x.sum(-1, keepdim=True)).clamp_min(1e-24)
+
+
+@dataclass
+class WMMSE(beambench.Precoder):
+    """Weighted MMSE, run to a local maximum of the sum rate."""
+
+    tolerance: Annotated[float, Field(gt=0, lt=1)] = 1e-4  # on the optimality conditions
+    max_iterations: PositiveInt = 1000
+
+    def precode(self, problem: beambench.Problem) -> Tensor:
+        return wmmse(problem.channel, problem.noise, self.tolerance, self.max_iterations)
