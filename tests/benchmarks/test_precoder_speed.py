@@ -1,0 +1,41 @@
+import numpy as np
+
+from beambench_precoders.codebook import beam_choices, best_choice
+from beambench_precoders.socp import _ConeProgram, socp_duality
+from precoder_cases import noise_at, numpy_rates, power
+from support import gaussian
+
+
+def test_labelling_10000_channels(compare):
+    channel, choices = gaussian(10_000, 4, 8), beam_choices(8, 4)
+    noise, few = noise_at(10, channel), channel[:100].cdouble().numpy()
+    compare(
+        "Labelling 10,000 channels, 8x4",
+        ours=lambda: best_choice(channel, noise, choices),
+        peer=lambda: [numpy_rates(h, 0.1, 4).argmax() for h in few],
+        peer_name="NumPy loop",
+        items=len(channel),
+        peer_items=len(few),
+        check=lambda ours, peer: np.testing.assert_array_equal(ours[: len(few)], peer),
+    )
+
+
+def test_least_power_socp(compare):
+    channel = gaussian(2000, 4, 8)
+    noise, few = noise_at(20, channel), channel[:50].cdouble()
+    program = _ConeProgram(4, 8)  # compiled by the warm-up, off the clock
+
+    def check(ours, peer):
+        peer_power = [precoder.norm() ** 2 for precoder in peer]
+        np.testing.assert_allclose(power(ours[: len(few)]), peer_power, rtol=1e-6)
+
+    compare(
+        "Least-power SOCP, 8x4",
+        ours=lambda: socp_duality(channel, noise, 10.0),
+        peer=lambda: [program.precode(h, 0.01, 10.0) for h in few],
+        peer_name="cvxpy with DPP",
+        items=len(channel),
+        peer_items=len(few),
+        check=check,
+        target=100,
+    )

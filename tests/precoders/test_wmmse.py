@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from scipy.optimize import brentq
+
+from beambench_precoders.linear import mmse
+from beambench_precoders.wmmse import WMMSE, wmmse
+from precoder_cases import awkward, noise_at, pose, power, street
+from support import gaussian, outside, sum_rate
+
+
+def textbook(channel, noise, start, iterations, bisect):
+    """Shi et al.'s iteration with no early stop. The multiplier μ is by bisection, or in closed form."""
+    h, f, noise = channel.cdouble().numpy(), start.cdouble().numpy(), noise.double().numpy()[:, None]
+    adjoint = h.conj().swapaxes(1, 2)
+    for _ in range(iterations):
+        gains = h @ f
+        own = gains.diagonal(axis1=1, axis2=2)
+        u = own / ((abs(gains) ** 2).sum(-1) + noise)
+        w = 1 / (1 - u.conj() * own).real
+        values, vectors = np.linalg.eigh(adjoint * (w * abs(u) ** 2)[:, None] @ h)
+        right = vectors.conj().swapaxes(1, 2) @ adjoint * (w * u)[:, None]
+        mu = noise * (w * abs(u) ** 2).sum(-1, keepdims=True)
+        energy, low, high = (abs(right) ** 2).sum(-1), 1e-9, 1e3
+        for _ in range(36 if bisect else 0):
+            mu = np.sqrt(low * high)
+            over = (energy / (values + mu) ** 2).sum(-1, keepdims=True) > 1
+            low, high = np.where(over, mu, low), np.where(over, high, mu)
+        f = vectors @ (right / (values + mu)[..., None])
+        if not bisect:
+            f /= np.linalg.norm(f, axis=(1, 2), keepdims=True)
+    return sum_rate(channel, torch.from_numpy(f), noise[:, 0])
+
+
+def at_four_snrs(*channels):
+    channel = torch.cat(channels)
+    return channel.repeat(4, 1, 1), torch.tensor([10, 1, 0.1, 0.01]).repeat_interleave(len(channel))
+
+
+def test_on_rayleigh_channels_it_ends_where_the_published_iteration_does():
+    channel, noise = at_four_snrs(gaussian(5, 4, 8))
+    expected = textbook(channel, noise, mmse(channel, noise), 500, bisect=True)
+    np.testing.assert_allclose(sum_rate(channel, wmmse(channel, noise), noise), expected, rtol=2e-5)
+
+
+def test_on_street_channels_it_ends_where_a_long_plain_run_does():
+    channel, noise = at_four_snrs(street(5), street(5, spread=0.01))
+    expected = textbook(channel, noise, mmse(channel, noise), 2000, bisect=False)
+    np.testing.assert_allclose(sum_rate(channel, wmmse(channel, noise), noise), expected, rtol=2e-5)
+
+
+def test_the_published_iteration_cannot_improve_on_it():
+    channel, noise = at_four_snrs(street(5), street(5, spread=0.01))
+    precoder = wmmse(channel, noise)
+    further = textbook(channel, noise, precoder, 500, bisect=True)
+    np.testing.assert_allclose(sum_rate(channel, precoder, noise), further, rtol=2e-5)
+
+
+@pytest.mark.parametrize("snr_db", [-10, 10, 30, 60])
+def test_orthogonal_users_get_water_filling(snr_db):
+    gains = np.array([30, 2, 1e-2, 1e-5])
+    channel = torch.linalg.qr(gaussian(1, 8, 4)).Q.mH * torch.tensor(gains).float().sqrt()[:, None]
+    floors = 10 ** (-snr_db / 10) / gains
+    level = brentq(lambda level: np.maximum(level - floors, 0).sum() - 1, 0, 10)
+    precoder = wmmse(channel, noise_at(snr_db, channel))
+    np.testing.assert_allclose(precoder[0].abs().square().sum(0), np.maximum(level - floors, 0), atol=1e-3)
+
+
+def test_one_of_two_identical_users_gets_everything():
+    channel, noise = torch.tensor([[[1, 1j], [1, 1j]]]).repeat(3, 1, 1), torch.tensor([1, 1e-2, 1e-6])
+    rate = sum_rate(channel, wmmse(channel, noise), noise)
+    np.testing.assert_allclose(rate, np.log2(1 + 2 / noise.numpy()), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("size", "share"), [("8x4", 96.3), ("16x4", 91.7), ("64x8", 81.8)])
+def test_the_authors_mo_altmin_has_its_known_share(size, share):
+    saved = np.load(outside("reference/altmin.npz"))
+    channel = torch.from_numpy(saved[f"{size}_H"]).cfloat()
+    rate = sum_rate(channel, wmmse(channel, noise_at(10, channel)), 0.1).mean().item()
+    assert 100 * saved[f"{size}_mo_rate"].mean() / rate == pytest.approx(share, abs=0.1)
+
+
+def test_a_result_does_not_depend_on_the_batch():
+    channel, noise = street(12), torch.logspace(-3, 1, 12)
+    alone = torch.cat([wmmse(h[None], n[None]) for h, n in zip(channel, noise, strict=True)])
+    torch.testing.assert_close(wmmse(channel, noise), alone)
+
+
+@pytest.mark.parametrize("early", [WMMSE(max_iterations=1), WMMSE(tolerance=0.5)])
+def test_settings_can_stop_it_early(early):
+    channel = street(10)
+    problem = pose(channel, noise_at(10, channel))
+    short, full = (sum_rate(channel, each.precode(problem), 0.1).mean() for each in (early, WMMSE()))
+    assert short < 0.99 * full
+
+
+@given(awkward())
+def test_it_is_valid_and_never_below_mmse(case):
+    channel, noise = case
+    precoder = WMMSE().precode(pose(channel, noise))
+    np.testing.assert_allclose(power(precoder), 1, rtol=1e-5)
+    assert (sum_rate(channel, precoder, noise) >= sum_rate(channel, mmse(*case), noise) * (1 - 1e-5)).all()
