@@ -21,9 +21,10 @@ def iterate(step: Callable[..., tuple[State, Tensor]], state: State, limit: int)
             done = torch.ones_like(done)
         if done.any():
             leaving, staying = done.nonzero()[:, 0], (~done).nonzero()[:, 0]
+            places = active[leaving]
             for result, part in zip(final, state, strict=True):
-                result[active[leaving]] = part[leaving]
+                result.index_copy_(0, places, part.index_select(0, leaving))
             if len(staying) == 0:
                 break
-            active, state = active[staying], tuple(part[staying] for part in state)
+            active, state = active[staying], tuple(part.index_select(0, staying) for part in state)
     return final

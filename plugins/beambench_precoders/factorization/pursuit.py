@@ -1,0 +1,27 @@
+"""Spatially sparse precoding: El Ayach, Rajagopal, Abu-Surra, Pi and Heath, IEEE TWC 2014."""
+
+import torch
+from torch import Tensor
+
+import beambench
+from beambench_precoders.factorization.common import scaled_like
+
+
+def omp(target: Tensor, dictionary: Tensor, rf_chains: int) -> beambench.Hybrid:
+    """Add the beam that correlates best with the residual and refit by least squares, `rf_chains` times.
+
+    target [batch, antenna, column]; dictionary [antenna, beam], with entries of modulus 1/√antennas.
+    No beam is taken twice, even once the residual is zero.
+    """
+    dictionary = dictionary.to(target.dtype)
+    # Beams are rows here. Neighbours in an oversampled dictionary need double precision.
+    beams = dictionary.mT.to(torch.complex128).contiguous()
+    wanted = residual = target.mT.to(beams.dtype).contiguous()
+    chosen = torch.empty(len(target), 0, dtype=torch.long, device=target.device)
+    for _ in range(rf_chains):
+        energy = beambench.abs2(residual @ beams.mH).sum(1).scatter(1, chosen, -1)
+        chosen = torch.cat([chosen, energy.argmax(1, keepdim=True)], 1)
+        analog = beams[chosen]
+        weights = wanted @ beambench.regularized_inverse(analog, 0.0)
+        residual = wanted - weights @ analog
+    return scaled_like(target, dictionary.mT[chosen].mT, weights.mT)
