@@ -1,6 +1,7 @@
 """Score any beamformer on the same channels, under the same rules, with error bars."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -8,7 +9,7 @@ if TYPE_CHECKING:
 else:
     # The API needs torch; `--help` and the leaderboard do not, so it loads on first use.
     def __getattr__(name: str) -> object:
-        if name.startswith("_") or name not in __dir__():
+        if name.startswith("_") or find_spec(f"beambench.{name}") or name not in __dir__():
             raise AttributeError(f"module 'beambench' has no attribute {name!r}")
         globals()[name] = getattr(import_module("beambench.api"), name)
         return globals()[name]

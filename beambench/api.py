@@ -1,10 +1,85 @@
 """The public API: all that a plugin or a script may use, as `beambench.NAME`."""
 
-from beambench.beamformers import Beamformer, Hybrid
-from beambench.errors import BeambenchError, UnsupportedError, unknown
-from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
-from beambench.progress import progress
-from beambench.randomness import Random
-from beambench.tasks.precoding.problem import Examples, Precoder, Problem, Setup
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-__all__ = ["Beamformer", "Hybrid", "BeambenchError", "UnsupportedError", "unknown", "abs2", "equal_power", "rate", "regularized_inverse", "sinr", "progress", "Random", "Examples", "Precoder", "Problem", "Setup"]
+from beambench.bars import progress
+from beambench.beamformers import Beamformer, Hybrid
+from beambench.channels.rays import Axis, Rays, RaySource, synthesise
+from beambench.channels.recording import AxisName, Recording
+from beambench.channels.source import Channels, Description, Request, Sizes, Source, Split, Supply, shuffled
+from beambench.digests import file_digest
+from beambench.errors import BeambenchError, UnsupportedError, unknown
+from beambench.files import data_folder
+from beambench.hooks import hookimpl
+from beambench.job import Job
+from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
+from beambench.metrics import Call, Cost, Metric, Ratio, Workload
+from beambench.randomness import Random
+from beambench.runner import Result, execute
+from beambench.tasks.precoding.problem import Examples, Precoder, Problem, Setup
+from beambench.tasks.precoding.trial import Outcome, Trial
+from beambench.training import train
+
+__all__ = [
+    "Axis",
+    "AxisName",
+    "BeambenchError",
+    "Beamformer",
+    "Call",
+    "Channels",
+    "Cost",
+    "Description",
+    "Examples",
+    "Hybrid",
+    "Metric",
+    "Outcome",
+    "Precoder",
+    "Problem",
+    "Random",
+    "Ratio",
+    "RaySource",
+    "Rays",
+    "Recording",
+    "Request",
+    "Result",
+    "Setup",
+    "Sizes",
+    "Source",
+    "Split",
+    "Supply",
+    "Trial",
+    "UnsupportedError",
+    "Workload",
+    "abs2",
+    "data_folder",
+    "equal_power",
+    "file_digest",
+    "hookimpl",
+    "progress",
+    "rate",
+    "regularized_inverse",
+    "run",
+    "shuffled",
+    "sinr",
+    "synthesise",
+    "train",
+    "unknown",
+]
+
+
+def run(
+    algo: str | Beamformer | Mapping[str, Any],
+    dataset: str | Source | Mapping[str, Any],
+    *,
+    task: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    **options: Any,
+) -> Result:
+    """Score an algorithm as `beambench run` does. A record is written only if `out` names a folder.
+
+    `algo` and `dataset` are each a name, an instance, or settings with a "name". `task` holds the task's
+    settings, and `options` the others: seed, fit_seed, device, metrics and plugins.
+    """
+    return execute(Job.from_config({"algo": algo, "dataset": dataset, "task": task, "out": out, **options}))

@@ -32,7 +32,7 @@ class Beamformer:
         return None
 
     def state(self) -> dict[str, Tensor]:
-        """All that `fit` learned, for the cache. If this is empty, every run fits again."""
+        """All that `fit` learned, for the cache. Without this method, every run fits again."""
         return {}
 
     def restore(self, state: dict[str, Tensor]) -> None:

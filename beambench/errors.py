@@ -1,7 +1,10 @@
 """Errors that the user can cure. The command prints them as one message, with no traceback."""
 
+import sys
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class BeambenchError(Exception):
@@ -19,3 +22,18 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> BeambenchError:
     hint = f" Did you mean '{names[close[0]]}'?" if close else ""
     choices = f"Choose from: {', '.join(names.values())}." if names else "There are none to choose from."
     return BeambenchError(f"Unknown {kind} '{name}'.{hint} {choices}")
+
+
+def explain(error: BaseException) -> str:
+    """One message for any error. An unexpected one is placed at the last line of plugin code that it passed."""
+    if isinstance(error, BeambenchError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    libraries = {"beambench", "numpy", "pluggy", "scipy", "torch", *sys.stdlib_module_names}
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in libraries
+    ]
+    return f"{type(error).__name__}: {error}{places[-1] if places else ''}"

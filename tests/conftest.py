@@ -1,5 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import settings
+
+from beambench.commands.main import main
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -11,3 +15,17 @@ def _private_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("BEAMBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("BEAMBENCH_DATA", str(tmp_path / "data"))
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `beambench ...` in this process, and returns its status and output."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return SimpleNamespace(status=status, **capsys.readouterr()._asdict())
+
+    return run

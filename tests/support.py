@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import beambench
+from beambench.channels.feed import Feed
 
 OUTSIDE = Path(os.environ.get("BEAMBENCH_TEST_DATA", Path(__file__).parents[2] / "shared"))
 
@@ -28,3 +29,18 @@ def sum_rate(channel, precoder, noise):
     if isinstance(precoder, beambench.Hybrid):
         precoder = precoder.analog.cdouble() @ precoder.baseband.cdouble()
     return beambench.rate(beambench.sinr(channel.cdouble() @ precoder.cdouble(), noise)).sum(-1)
+
+
+QUICK = {"episodes": 60, "train_episodes": 100, "snr_db": [0, 10]}
+QUICK_ARGUMENTS = ["task.episodes=60", "task.train_episodes=100", "task.snr_db=[0,10]", "metrics=[sum_rate]"]
+
+
+def quick_run(algo="mmse", dataset="rayleigh", task=None, metrics=("sum_rate",), **options):
+    """A small run through the Python API."""
+    return beambench.run(algo, dataset, task=QUICK | (task or {}), metrics=metrics, **options)
+
+
+def draw(source, split="test", episodes=50, users=4, antennas=8, seed=0):
+    """A source's channels [episode, user, antenna] and gains [episode, user]."""
+    values, gain = Feed.open(source, split, beambench.Sizes(users, antennas), seed, episodes).draw()
+    return values[:, 0, 0, :, 0], gain

@@ -7,8 +7,11 @@ import torch
 from torch import Tensor
 
 from beambench.beamformers import Beamformer, Hybrid
+from beambench.errors import BeambenchError
 from beambench.linalg import abs2
 from beambench.randomness import Random
+
+_MAX_SNR_DB = 250  # single precision holds this, with room to spare
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Setup:
     rf_chains: int
     snr_db: tuple[float, ...]
     device: torch.device
+    gain_db: float = 0.0  # mean large-scale gain left by task.normalize: users receive snr_db + gain_db
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,15 @@ class Examples:
     def problem(self, snr_db: float) -> Problem:
         """These channels as an algorithm meets them. The tensors are copies."""
         power = abs2(self.channel).mean((-2, -1))
+        noise = 10 ** (-snr_db / 10) / power
+        if noise.log10().abs().max() > _MAX_SNR_DB / 10:
+            raise BeambenchError(
+                f"At snr_db={snr_db:g} a channel is over {_MAX_SNR_DB} dB from the noise. With task.normalize=none, "
+                "task.snr_db is transmit power over noise: set it from a link budget."
+            )
         return Problem(
             channel=(self.channel * power.rsqrt()[:, None, None]).to(torch.complex64),
-            noise=(10 ** (-snr_db / 10) / power).float(),
+            noise=noise.float(),
             rf_chains=self.setup.rf_chains,
             random=Random(("algorithm", self.fit_seed), self.episodes),
         )

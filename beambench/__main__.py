@@ -1,0 +1,3 @@
+from beambench.commands.main import main
+
+raise SystemExit(main())

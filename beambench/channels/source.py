@@ -1,0 +1,115 @@
+"""What a channel source is asked for, and what it gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from beambench.errors import BeambenchError
+from beambench.randomness import Random
+
+Split = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The axes of one episode."""
+
+    users: int
+    antennas: int
+    slots: int = 1
+    subcarriers: int = 1
+    user_antennas: int = 1
+
+    @property
+    def shape(self) -> tuple[int, int, int, int, int]:
+        return self.slots, self.subcarriers, self.users, self.user_antennas, self.antennas
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some of a split's episodes. They fall into `blocks` equal runs, which must be independent."""
+
+    split: Split
+    sizes: Sizes
+    seed: int
+    episodes: range
+    total: int  # episodes in the whole split
+    blocks: int
+
+    def random(self, purpose: str) -> Random:
+        """Random numbers that are the same for an episode in whichever chunk it is drawn."""
+        return Random((purpose, self.split, self.seed), self.episodes)
+
+    def pick(self, positions: int) -> Tensor:
+        """Each episode's distinct users, out of `range(positions)`: [episode, user].
+
+        Each block draws from its own random share, so that intervals reflect how few the positions are.
+        """
+        block = torch.arange(self.episodes.start, self.episodes.stop) * self.blocks // self.total
+        first = block * positions // self.blocks
+        share = (block + 1) * positions // self.blocks - first
+        left = share[:, None] - torch.arange(self.sizes.users)
+        picks = (self.random("users").uniform(self.sizes.users) * left).long()
+        for user in reversed(range(self.sizes.users - 1)):  # a rank among those left becomes an index
+            picks[:, user + 1 :] += picks[:, user + 1 :] >= picks[:, user, None]
+        return shuffled(positions)[first[:, None] + picks]
+
+
+@lru_cache(maxsize=8)
+def shuffled(count: int) -> Tensor:
+    """One fixed random order of `range(count)`."""
+    return Random(("shuffle",), range(count)).uniform().argsort(stable=True)
+
+
+class Channels(NamedTuple):
+    """A chunk of episodes."""
+
+    values: Tensor  # [episode, slot, subcarrier, user, user_antenna, antenna], complex
+    gain: Tensor | float = 1.0  # [episode, user]: the large-scale power of an entry
+
+
+class Supply(NamedTuple):
+    """How much a split holds. Both None: as many independent episodes as are asked for."""
+
+    episodes: int | None = None  # it is a fixed list of episodes
+    positions: int | None = None  # its users are drawn from this many positions
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the harness should know about a source's data."""
+
+    name: str | None = None  # in place of the registered name
+    identity: Mapping[str, Any] | None = None  # what sets its board apart, in place of name and settings
+    users: int | None = None  # sizes that the data fixes: the default, and the most that it can give
+    antennas: int | None = None
+    notes: tuple[str, ...] = ()  # shown with every result
+
+
+class Source(ABC):
+    """Base of all datasets. A subclass is a dataclass whose fields are its settings."""
+
+    version: ClassVar[int] = 1  # raise it when the same settings give other channels
+
+    @abstractmethod
+    def draw(self, request: Request) -> Channels:
+        """The requested episodes. Take all randomness from `request`."""
+
+    def resolve(self) -> "Source":
+        """The source that will serve, where that depends on what is installed."""
+        return self
+
+    def describe(self) -> Description:
+        return Description()
+
+    def supply(self, split: Split, sizes: Sizes) -> Supply:
+        return Supply()
+
+    def fetch(self) -> str:
+        """Download the data, and say where it is. Only `beambench fetch` calls this."""
+        raise BeambenchError("This dataset has nothing to download: run it as it is.")

@@ -1,0 +1,76 @@
+"""The `beambench` command. Each subcommand imports what it needs, so that only `run` waits for torch."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from beambench.errors import explain, unknown
+
+_RUN_EXAMPLES = """\
+examples:
+  beambench run algo=dl_hbf dataset=o1_60
+  beambench run algo=omp algo.baseband=mmse task.antennas=64 task.users=8 'task.snr_db=[0,10]'
+  beambench run -m algo=mmse,omp dataset=rayleigh,clustered
+  beambench run algo=mmse dataset=file dataset.path=H.npy 'dataset.axes=[episode,user,antenna]'
+  beambench run 'plugins=[mine.py]' algo=mine
+
+`beambench list` shows every name and setting. Set BEAMBENCH_DEBUG=1 for tracebacks.
+"""
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        prog="beambench",
+        description="Score any beamformer on the same channels, under the same rules, with error bars.",
+        epilog="Start with: beambench run algo=mmse dataset=clustered",
+    )
+    parser.add_argument("--version", action="version", version=version("beambench"))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        layout = argparse.RawDescriptionHelpFormatter
+        return commands.add_parser(name, help=summary, description=summary, epilog=epilog, formatter_class=layout)
+
+    run = command("run", "score an algorithm on a dataset, and add it to the leaderboard", _RUN_EXAMPLES)
+    run.add_argument("-m", "--multirun", action="store_true", help="run every combination of key=a,b lists")
+    run.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="algo=NAME, and any other settings")
+
+    listing = command("list", "show the algorithms, datasets, tasks and metrics, with their settings")
+    listing.add_argument("overrides", nargs="*", metavar="plugins=[FILE,...]", help="plugin files to include")
+
+    leaderboard = command("leaderboard", "print the leaderboard; given one folder, rewrite its page too")
+    leaderboard.add_argument("folders", nargs="*", type=Path, metavar="DIR", help="default: results")
+    leaderboard.add_argument("--format", choices=["markdown", "csv"], default="markdown")
+
+    fetch = command("fetch", "download a dataset", "example:\n  beambench fetch o1_60")
+    fetch.add_argument("dataset", metavar="DATASET")
+    fetch.add_argument("overrides", nargs="*", metavar="dataset.KEY=VALUE")
+    return parser, commands.choices
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    parser, commands = _parsers()
+    try:
+        if name.startswith("-"):
+            parser.parse_args([name])
+        if name not in commands:
+            raise unknown("command", name, commands)
+        arguments = commands[name].parse_intermixed_args(rest)
+        module = import_module(f"beambench.commands.{'listing' if name == 'list' else name}")
+        return int(module.main(**vars(arguments)))
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished runs are kept; nothing partial was written.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as in `beambench list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("BEAMBENCH_DEBUG"):
+            raise
+        print(f"error: {explain(error)}", file=sys.stderr)
+        return 1

@@ -1,0 +1,23 @@
+"""The three hooks. Each returns names mapped to dataclasses, whose fields are the plugin's settings."""
+
+from collections.abc import Mapping
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("beambench")
+hookimpl = pluggy.HookimplMarker("beambench")
+
+
+@hookspec
+def beambench_channel_sources() -> Mapping[str, type]:  # type: ignore[empty-body]
+    """Subclasses of `beambench.Source`, chosen by `dataset=NAME`."""
+
+
+@hookspec
+def beambench_beamformers() -> Mapping[str, type]:  # type: ignore[empty-body]
+    """Subclasses of `beambench.Beamformer`, chosen by `algo=NAME`."""
+
+
+@hookspec
+def beambench_metrics() -> Mapping[str, type]:  # type: ignore[empty-body]
+    """Subclasses of `beambench.Metric` or `beambench.Cost`, chosen by `metrics=[NAME]`."""

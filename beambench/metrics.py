@@ -1,0 +1,65 @@
+"""The two kinds of metric: a score of each episode, and a cost of the algorithm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from beambench.beamformers import Beamformer
+
+
+class Measure:
+    """What scores and costs declare. A subclass is a dataclass."""
+
+    tasks: ClassVar[tuple[str, ...]] = ()  # empty: every task
+    unit: ClassVar[str] = ""
+    better: ClassVar[Literal["higher", "lower"] | None] = None  # None: it ranks nothing
+
+
+class Ratio(NamedTuple):
+    """A score that is reported as mean(numerator) / mean(denominator). Both are [episode]."""
+
+    numerator: Tensor
+    denominator: Tensor
+
+
+class Metric(Measure, ABC):
+    """A score of each episode."""
+
+    # A task's first headline ranks its boards. Summaries stand beside it, and details below.
+    prominence: ClassVar[Literal["headline", "summary", "detail"]] = "detail"
+
+    @abstractmethod
+    def measure(self, trial: Any) -> Tensor | Ratio:
+        """[episode], from the task's trial of one batch under one condition."""
+
+
+class Call(NamedTuple):
+    """A call of the algorithm with its inputs ready, to be made once."""
+
+    run: Callable[[], object]
+    decisions: int
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A fitted algorithm, and test episodes on which to measure what it costs."""
+
+    algorithm: Beamformer
+    device: torch.device
+    episodes: int  # how many are at hand
+    pose: Callable[[range], Call]  # the call for some of them
+    fit_seconds: float | None  # None if it was not fitted on this machine
+
+
+class Cost(Measure, ABC):
+    """A cost of the algorithm."""
+
+    better: ClassVar[Literal["higher", "lower"] | None] = "lower"
+
+    @abstractmethod
+    def measure(self, workload: Workload) -> Sequence[float]:
+        """Repeated measurements, whose median is reported. None at all gives n/a."""

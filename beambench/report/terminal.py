@@ -1,0 +1,45 @@
+"""One run as plain text."""
+
+from tabulate import tabulate
+
+from beambench.records import Record
+from beambench.report import text
+from beambench.report.boards import Row
+
+
+def headline(record: Record) -> str:
+    row = Row([record])
+    return f"{row.headline} {text.estimate(row.estimate(row.headline))} {row.scores[row.headline].unit}"
+
+
+def render(record: Record, every_score: bool = False) -> str:
+    header = record.header
+    title = f"{header.algo.label} on {header.dataset.title}, seed {header.seed}\n{text.setting(record)}"
+    return "\n\n".join(filter(None, [title, _scores(record, every_score), _costs(record), _reports(record)]))
+
+
+def _scores(record: Record, every_score: bool) -> str:
+    row = Row([record])
+    indices = [*range(len(record.conditions)), None]
+    columns = {", ".join(record.conditions[0]): [*map(text.condition, record.conditions), "mean"]}
+    for name, score in record.scores.items():
+        if every_score or score.prominence != "detail":
+            cells = [text.estimate(row.estimate(name, index)) for index in indices]
+            columns[f"{name}\n{score.unit}"] = _aligned(cells)
+    table = tabulate(columns, "keys", disable_numparse=True, stralign="right", preserve_whitespace=True)
+    return f"{table}\n± is the 95 % interval."
+
+
+def _aligned(cells: list[str]) -> list[str]:
+    """Right-aligned, these have their ± under one another."""
+    tails = [len(cell) - len(cell.partition(" ±")[0]) for cell in cells]
+    return [cell + " " * (max(tails) - tail) for cell, tail in zip(cells, tails, strict=True)]
+
+
+def _costs(record: Record) -> str:
+    rows = [[text.heading(name, cost.unit), text.expense(cost)] for name, cost in record.costs.items()]
+    return tabulate(rows, ["cost", f"on {record.header.machine}"], disable_numparse=True) if rows else ""
+
+
+def _reports(record: Record) -> str:
+    return tabulate(text.report_columns(record), "keys", disable_numparse=True) if record.reports else ""

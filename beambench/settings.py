@@ -1,0 +1,74 @@
+"""A plugin's dataclass is its schema: builds one from the user's values, and reads the values back."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from beambench.errors import BeambenchError, unknown
+
+T = TypeVar("T")
+
+_RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+def defaults(cls: type[Any]) -> dict[str, Any]:
+    """Each setting's default, or `dataclasses.MISSING`."""
+    return {
+        field.name: field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        for field in dataclasses.fields(cls)
+        if field.init
+    }
+
+
+def build(cls: type[T], values: Mapping[str, Any], prefix: str, owner: str) -> T:
+    """An instance from checked values. Messages call its settings `prefix + name` and itself `owner`."""
+    settings = defaults(cls)
+    for name in values.keys() - settings.keys():
+        raise unknown(f"{owner} setting", f"{prefix}{name}", [prefix + known for known in settings])
+    types = get_type_hints(cls, include_extras=True)
+    for name, value in (settings | dict(values)).items():
+        if value is dataclasses.MISSING:
+            raise BeambenchError(f"The {owner} needs a value for {prefix}{name}. Add {prefix}{name}=...")
+        settings[name] = _validate(types[name], value, prefix + name) if name in values else value
+    return cls(**settings)
+
+
+def _validate(annotation: Any, value: Any, key: str) -> Any:
+    try:
+        valid = TypeAdapter(annotation, config=_RULES).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] in ("list_type", "tuple_type") and not first["loc"]:
+            return _validate(annotation, [value], key)  # one value where a list may stand
+        reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise BeambenchError(f"{key}={to_text(value)} is not valid: {reason}.") from error
+    return valid.expanduser() if isinstance(valid, Path) else valid
+
+
+def values(instance: Any) -> dict[str, Any]:
+    return {name: getattr(instance, name) for name in defaults(type(instance))}
+
+
+def as_json(instance: Any) -> dict[str, Any]:
+    return dict(to_jsonable_python(values(instance)))
+
+
+def changed(instance: Any) -> dict[str, Any]:
+    """The settings that are not at their defaults. A setting added in a later release leaves these alone."""
+    usual, current = defaults(type(instance)), values(instance)
+    return {name: value for name, value in as_json(instance).items() if current[name] != usual[name]}
+
+
+def to_text(value: Any) -> str:
+    """A value as one would type it after `key=`."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(to_text, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{to_text(item)}' for key, item in value.items())}}}"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,48 @@
+"""The training loop that networks share."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from beambench.bars import progress
+from beambench.errors import BeambenchError
+
+
+def train(
+    network: nn.Module,
+    loss: Callable[..., Tensor],
+    optimizer: torch.optim.Optimizer,
+    data: Sequence[Tensor],
+    validation: Sequence[Tensor],
+    *,
+    epochs: int,
+    batch_size: int,
+) -> dict[str, list[float]]:
+    """Minimise `loss(*batch)`, a mean over the batch, on shuffled batches of `data`, each [example, ...].
+
+    Returns the training and validation loss of each epoch, and leaves the network in evaluation mode.
+    """
+
+    def run_epoch(tensors: Sequence[Tensor], learn: bool) -> float:
+        network.train(learn)
+        count, total = len(tensors[0]), torch.zeros((), device=tensors[0].device)
+        order = (torch.randperm(count) if learn else torch.arange(count)).to(total.device)
+        for batch in order.split(batch_size):
+            with torch.set_grad_enabled(learn):
+                value = loss(*(tensor[batch] for tensor in tensors))
+            if learn:
+                optimizer.zero_grad()
+                torch.autograd.backward(value)
+                optimizer.step()
+            total += value.detach() * len(batch)
+        return float(total) / count
+
+    curves: dict[str, list[float]] = {"train_loss": [], "validation_loss": []}
+    for epoch in progress(range(epochs), "training"):
+        curves["train_loss"].append(run_epoch(data, learn=True))
+        curves["validation_loss"].append(run_epoch(validation, learn=False))
+        if not all(math.isfinite(curve[-1]) for curve in curves.values()):
+            raise BeambenchError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
+    return curves

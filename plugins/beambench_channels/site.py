@@ -1,0 +1,76 @@
+"""Sources whose users stand at a fixed set of positions, split by region."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+import beambench
+
+Rows = tuple[PositiveInt, PositiveInt]  # the first and the last, counting from 1
+
+_TEST_SHARE, _VALIDATION_SHARE = 0.15, 0.2
+
+
+@dataclass
+class Site(beambench.RaySource):
+    """Rows that are left unset are all the others. With neither set, the last 15 % of the users are the test."""
+
+    fit_rows: Rows | None = None
+    test_rows: Rows | None = None
+
+    def __post_init__(self) -> None:
+        for name, rows in self._rows.items():
+            if rows and rows[0] > rows[1]:
+                raise beambench.BeambenchError(f"dataset.{name} is [first,last]: write [{rows[1]},{rows[0]}].")
+        fit, test = self.fit_rows, self.test_rows
+        if fit and test and max(fit[0], test[0]) <= min(fit[1], test[1]):
+            raise beambench.BeambenchError(
+                f"dataset.fit_rows={list(fit)} overlaps dataset.test_rows={list(test)}. Set both, apart."
+            )
+
+    @abstractmethod
+    def survey(self) -> tuple[Tensor, Tensor]:
+        """Each position's row, counting from 1, and whether any path reaches it. Both are [position]."""
+
+    @abstractmethod
+    def rays_to(self, positions: Tensor) -> beambench.Rays:
+        """The rays to these positions [episode, user] only."""
+
+    @property
+    def _rows(self) -> dict[str, Rows | None]:
+        return {"fit_rows": self.fit_rows, "test_rows": self.test_rows}
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """This class's part of a board's identity."""
+        return {"array_axis": self.array_axis} | {name: rows and list(rows) for name, rows in self._rows.items()}
+
+    @cached_property
+    def _splits(self) -> dict[beambench.Split, Tensor]:
+        row, reached = self.survey()
+        for name, rows in self._rows.items():
+            if rows and rows[1] > row.max():
+                raise beambench.BeambenchError(f"dataset.{name} is out of range: the rows are 1 to {int(row.max())}.")
+        fit, test = (rows and (row >= rows[0]) & (row <= rows[1]) for rows in self._rows.values())
+        if test is None:
+            test = reached.cumsum(0) > (1 - _TEST_SHARE) * reached.sum() if fit is None else ~fit
+        fit = ~test if fit is None else fit
+        if not (test & reached).any():
+            raise beambench.BeambenchError(
+                "No path reaches any test user. Choose other dataset.test_rows or another dataset.base_station."
+            )
+        fitted, tested = (torch.nonzero(region & reached)[:, 0] for region in (fit, test))
+        fitted, held_out = fitted[beambench.shuffled(len(fitted))], round(_VALIDATION_SHARE * len(fitted))
+        return {"train": fitted[held_out:], "validation": fitted[:held_out], "test": tested}
+
+    def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
+        return beambench.Supply(positions=len(self._splits[split]))
+
+    def rays(self, request: beambench.Request) -> beambench.Rays:
+        positions = self._splits[request.split]
+        return self.rays_to(positions[request.pick(len(positions))])

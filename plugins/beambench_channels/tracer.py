@@ -1,0 +1,71 @@
+"""An image-method ray tracer for scenes bounded by planes at right angles: a street, or a room.
+
+Antennas are isotropic and vertically polarised. Walls reflect as TE and floors as TM, which is exact for
+near-horizontal rays. There is no diffraction, scattering, blockage or absorption by the air.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from scipy.constants import epsilon_0, speed_of_light
+from torch import Tensor
+
+import beambench
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The face of a half-space, at `position` metres along axis 0 (x), 1 (y) or 2 (z, upwards)."""
+
+    axis: int
+    position: float
+    permittivity: float
+    conductivity: float = 0.0  # S/m
+
+    def reflection(self, cosine: Tensor, carrier_hz: float) -> Tensor:
+        """Fresnel's coefficient, from the cosine of the angle to the normal."""
+        permittivity = complex(self.permittivity, -self.conductivity / (2 * math.pi * carrier_hz * epsilon_0))
+        inside = (permittivity - 1 + cosine**2).sqrt()
+        outside = permittivity * cosine if self.axis == 2 else cosine
+        return (outside - inside) / (outside + inside)
+
+
+def _bounces(planes: Sequence[Plane], most: int) -> Iterator[tuple[Plane, ...]]:
+    """Each order in which a ray can meet the one or two planes on an axis."""
+    yield ()
+    for first in range(len(planes)):
+        for count in range(1, most + 1 if len(planes) == 2 else min(most, 1) + 1):
+            yield tuple(planes[(first + step) % len(planes)] for step in range(count))
+
+
+def trace(
+    planes: Sequence[Plane],
+    transmitter: Sequence[float],
+    receivers: Tensor,
+    carrier_hz: float,
+    reflections: int,
+) -> beambench.Rays:
+    """Every path with at most that many reflections, to `receivers` [..., 3] in double precision."""
+    by_axis = [_bounces([plane for plane in planes if plane.axis == axis], reflections) for axis in range(3)]
+    paths = [sum(path, ()) for path in itertools.product(*by_axis) if sum(map(len, path)) <= reflections]
+
+    # A path leaves the transmitter straight for the receiver's mirror image.
+    images = receivers[..., None, :].repeat_interleave(len(paths), dim=-2)
+    for index, path in enumerate(paths):
+        for plane in reversed(path):
+            images[..., index, plane.axis] = 2 * plane.position - images[..., index, plane.axis]
+    offset = images - receivers.new_tensor(transmitter)
+    length = offset.norm(dim=-1)
+    x, y, z = direction = (offset / length[..., None]).unbind(-1)
+
+    wavelength = speed_of_light / carrier_hz
+    gain = torch.polar(wavelength / (4 * math.pi * length), -2 * math.pi * length / wavelength)
+    for plane in planes:
+        reflection = plane.reflection(direction[plane.axis].abs(), carrier_hz)
+        hits = torch.tensor([path.count(plane) for path in paths])
+        for bounce in range(int(hits.max())):
+            gain = torch.where(hits > bounce, gain * reflection, gain)
+    return beambench.Rays(gain, azimuth=torch.atan2(y, x), zenith=z.acos())

@@ -1,0 +1,76 @@
+"""Bit error rate of Gray-coded square QAM: interfering symbols are drawn, and the noise is integrated."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+import beambench
+from beambench_metrics.rates import PrecodingMetric
+
+SYMBOLS = 16  # for each user and episode; a multiple of the amplitude levels
+
+
+def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> Tensor:
+    """Each user's BER after dividing by its true gain.
+
+    `gains` is H F, [batch, user, user]. `uniform`, U[0, 1) of shape [batch, user, symbol, 2], picks the
+    interfering symbols; a user's own take every level equally often. Returns [batch, user].
+    """
+    levels, device = 2 ** (bits // 2), gains.device
+    half_step = math.sqrt(1.5 / (levels**2 - 1))  # for symbols of unit power
+    gains = gains * (half_step / math.sqrt(noise))  # now erfc takes a distance as it is
+    own = gains.diagonal(dim1=-2, dim2=-1)
+    derotated = (gains - own.diag_embed()) * torch.exp(-1j * own.angle())[..., None]
+    symbols = torch.view_as_complex(2 * (uniform * levels).floor().float() - (levels - 1)).to(device)
+    interference = torch.view_as_real(derotated.to(symbols.dtype) @ symbols)
+    interference = interference.reshape(*own.shape, -1, levels, 1)  # [..., repeat, level sent, 1]
+
+    offsets, bit_changes = (table.to(device) for table in _thresholds(levels))
+    margin = offsets.abs() * own.abs().float()[..., None, None, None] - offsets.sign() * interference
+    crossings: Tensor = margin.clamp_(-9, 9).erfc_().flatten(-2)  # erfc(9) = 4e-37, and is slow beyond
+    return (crossings @ bit_changes.flatten()).mean(-1) / (levels * bits)
+
+
+def _thresholds(levels: int) -> tuple[Tensor, Tensor]:
+    """Each decision threshold's offset in half steps, and the wrong bits gained by crossing it outwards.
+
+    Both are [level sent, threshold].
+    """
+    gray = [level ^ (level >> 1) for level in range(levels)]
+    wrong = torch.tensor([[float((sent ^ decided).bit_count()) for decided in gray] for sent in gray])
+    offsets = 2.0 * (torch.arange(levels - 1) - torch.arange(levels)[:, None]) + 1
+    return offsets, wrong.diff() * offsets.sign()
+
+
+class _BER(PrecodingMetric):
+    bits: ClassVar[int]
+    better = "lower"
+
+    def measure(self, trial: beambench.Trial) -> Tensor:
+        gains = trial.outcome.gains
+        uniform = trial.random("symbols").uniform(gains.shape[-1], SYMBOLS, 2)
+        return bit_error_rate(gains, trial.noise, self.bits, uniform).mean(-1)
+
+
+@dataclass
+class BERQPSK(_BER):
+    """Uncoded bit error rate of QPSK, averaged over the users."""
+
+    bits, prominence = 2, "summary"
+
+
+@dataclass
+class BER16QAM(_BER):
+    """Uncoded bit error rate of 16-QAM."""
+
+    bits = 4
+
+
+@dataclass
+class BER64QAM(_BER):
+    """Uncoded bit error rate of 64-QAM."""
+
+    bits = 6

@@ -1,0 +1,124 @@
+"""What an algorithm costs, measured on test episodes under the middle condition."""
+
+import itertools
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+import beambench
+from beambench_metrics.flops import count_flops, stays_in_torch
+
+_BUDGET_SECONDS = 0.15  # for the repeats of one timing
+_PATIENCE_SECONDS = 3.0  # past this, a slow algorithm is not held to the least number of repeats
+_FLOP_EPISODES = 32
+
+
+def _timings(calls: Iterable[beambench.Call], device: torch.device, least: int) -> list[float]:
+    """Seconds a decision, for each call after a first that warms up."""
+    synchronize = torch.get_device_module(device).synchronize
+    seconds: list[float] = []
+    spent = 0.0
+    for call in calls:
+        synchronize()
+        start = time.perf_counter()
+        call.run()
+        synchronize()
+        elapsed = time.perf_counter() - start
+        spent += elapsed
+        seconds.append(elapsed / call.decisions)
+        if len(seconds) > 1 and spent > (_BUDGET_SECONDS if len(seconds) > least else _PATIENCE_SECONDS):
+            break
+    return seconds[1:]
+
+
+@dataclass
+class Latency(beambench.Cost):
+    """Time for one decision at batch 1: the median over episodes."""
+
+    unit = "ms"
+
+    def measure(self, workload: beambench.Workload) -> list[float]:
+        episodes = itertools.islice(itertools.cycle(range(workload.episodes)), 100)
+        calls = (workload.pose(range(episode, episode + 1)) for episode in episodes)
+        return [1000 * seconds for seconds in _timings(calls, workload.device, least=15)]
+
+
+@dataclass
+class Throughput(beambench.Cost):
+    """Decisions a second in a batch: the median over repeats."""
+
+    unit, better = "1/s", "higher"
+
+    def measure(self, workload: beambench.Workload) -> list[float]:
+        calls = (workload.pose(range(workload.episodes)) for _ in range(30))
+        return [1 / seconds for seconds in _timings(calls, workload.device, least=6)]
+
+
+@dataclass
+class FLOPs(beambench.Cost):
+    """Real floating-point operations a decision, counted as torch runs them."""
+
+    def measure(self, workload: beambench.Workload) -> list[float]:
+        if not stays_in_torch(workload.pose(range(1)).run):
+            return []
+        call = workload.pose(range(min(workload.episodes, _FLOP_EPISODES)))
+        count = count_flops(call.run)
+        return [] if count is None else [count / call.decisions]
+
+
+def _held(value: object, seen: set[int]) -> Iterator[Tensor]:
+    """The tensors that an algorithm keeps between calls, each once."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, beambench.Beamformer | nn.Module):
+        yield from _held(vars(value), seen)
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _held(item, seen)
+
+
+@dataclass
+class Memory(beambench.Cost):
+    """The tensors that it keeps, and its peak allocation in one call at batch 1."""
+
+    unit = "kB"
+
+    def measure(self, workload: beambench.Workload) -> list[float]:
+        if not stays_in_torch(workload.pose(range(1)).run):
+            return []
+        call = workload.pose(range(1))
+        os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself
+        with torch.autograd.profiler.profile(profile_memory=True) as profiler:
+            call.run()
+        events = [event for event in profiler.kineto_results.events() if event.name() == "[memory]"]
+        changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+        kept = sum(tensor.nbytes for tensor in _held(workload.algorithm, set()))
+        return [max(itertools.accumulate(changes, initial=kept)) / 1000]
+
+
+@dataclass
+class Parameters(beambench.Cost):
+    """Trainable real numbers: those in its torch parameters."""
+
+    def measure(self, workload: beambench.Workload) -> list[float]:
+        trainable = [tensor for tensor in _held(workload.algorithm, set()) if isinstance(tensor, nn.Parameter)]
+        if workload.algorithm.defines("fit") and not trainable:
+            return []  # it learns something that cannot be seen from here
+        return [sum(tensor.numel() * (1 + tensor.is_complex()) for tensor in trainable)]
+
+
+@dataclass
+class FitTime(beambench.Cost):
+    """Time to train or tune, labelling included."""
+
+    unit = "s"
+
+    def measure(self, workload: beambench.Workload) -> list[float]:
+        return [] if workload.fit_seconds is None else [workload.fit_seconds]

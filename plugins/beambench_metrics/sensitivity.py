@@ -1,0 +1,68 @@
+"""What CSI error does to a precoder, and how far the precoder is from digital MMSE."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+import beambench
+from beambench_metrics.rates import PrecodingMetric, digital_mmse, mean_sinr, sum_rate
+
+CSI_NMSE = 0.1
+
+
+def _distance(outcome: beambench.Outcome, reference: Tensor) -> Tensor:
+    """‖F - F_ref‖² / ‖F_ref‖²: [episode]."""
+    return beambench.abs2(outcome.precoder - reference).sum((-2, -1)) / beambench.abs2(reference).sum((-2, -1))
+
+
+def _perfect_and_perturbed(trial: beambench.Trial) -> tuple[beambench.Outcome, beambench.Outcome]:
+    """The error is the board's own, if it has one."""
+    return trial.variant(csi_nmse=0), trial.variant(csi_nmse=trial.csi_nmse or CSI_NMSE)
+
+
+@dataclass
+class Robustness(PrecodingMetric):
+    """SINR at csi_nmse 0.1 over SINR with perfect CSI."""
+
+    better = "higher"
+
+    def measure(self, trial: beambench.Trial) -> Tensor:
+        return mean_sinr(trial.variant(csi_nmse=CSI_NMSE)) / mean_sinr(trial.variant(csi_nmse=0))
+
+
+@dataclass
+class PerturbedSINR(PrecodingMetric):
+    """SINR at csi_nmse 0.1. A poor precoder has little to lose, so read robustness beside this."""
+
+    unit, better = "dB", "higher"
+
+    def measure(self, trial: beambench.Trial) -> Tensor:
+        return 10 * mean_sinr(trial.variant(csi_nmse=CSI_NMSE)).log10()
+
+
+@dataclass
+class NMSE(PrecodingMetric):
+    """Squared distance from digital MMSE, relative to its norm. A diagnostic: it ranks nothing."""
+
+    def measure(self, trial: beambench.Trial) -> Tensor:
+        return _distance(trial.outcome, digital_mmse(trial))
+
+
+@dataclass
+class DeltaNMSE(PrecodingMetric):
+    """The rise of nmse under CSI error (task.csi_nmse, or 0.1 if that is 0). It ranks nothing."""
+
+    def measure(self, trial: beambench.Trial) -> Tensor:
+        (perfect, perturbed), reference = _perfect_and_perturbed(trial), digital_mmse(trial)
+        return _distance(perturbed, reference) - _distance(perfect, reference)
+
+
+@dataclass
+class RateLoss(PrecodingMetric):
+    """The sum rate lost to the same CSI error as in delta_nmse."""
+
+    unit, better = "bit/s/Hz", "lower"
+
+    def measure(self, trial: beambench.Trial) -> Tensor:
+        perfect, perturbed = _perfect_and_perturbed(trial)
+        return sum_rate(perfect.sinr) - sum_rate(perturbed.sinr)

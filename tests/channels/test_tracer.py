@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import beambench
+from beambench_channels import o1
+from beambench_channels.scenario import Scenario
+from beambench_channels.tracer import Plane, trace
+from support import draw, outside
+
+LIGHT = 299_792_458
+coordinate = st.floats(0.5, 9.5)
+point = st.tuples(coordinate, coordinate, coordinate)
+
+
+def at(*position):
+    return torch.tensor(position, dtype=torch.float64)
+
+
+def test_metal_ground_gives_the_two_ray_model():
+    rays = trace([Plane(2, 0, 1, 1e16)], (0, 0, 6), at(30, 40, 2), 3e9, reflections=4)
+    lengths, wavelength = np.hypot(50, [4, 8]), LIGHT / 3e9
+    expected = wavelength / (4 * np.pi * lengths) * np.exp(-2j * np.pi * lengths / wavelength)
+    np.testing.assert_allclose(rays.gain, expected, rtol=1e-5)
+    np.testing.assert_allclose(rays.zenith, np.pi / 2 + np.arctan([4 / 50, 8 / 50]))
+    np.testing.assert_allclose(rays.azimuth, np.arctan2(40, 30))
+
+
+def test_reflection_has_its_textbook_values():
+    wall, ground = Plane(0, 0, 4), Plane(2, 0, 4)
+    assert wall.reflection(at(1, 0), 1e9).tolist() == pytest.approx([-1 / 3, -1])  # normal, grazing
+    assert ground.reflection(at(0, 5**-0.5), 1e9).tolist() == pytest.approx([-1, 0])  # grazing, Brewster
+
+
+@given(point, point)
+def test_a_room_is_reciprocal_and_has_every_image(a, b):
+    room = [Plane(axis, position, 3 + axis + position, 0.1) for axis in range(3) for position in (0, 10)]
+    b = (b[0] + 0.01, *b[1:]) if np.allclose(a, b) else b
+    there, back = trace(room, a, at(*b), 2.4e9, 3), trace(room, b, at(*a), 2.4e9, 3)
+    assert len(there.gain) == 1 + 6 + 18 + 38
+    assert complex(there.gain.sum()) == pytest.approx(complex(back.gain.sum()), rel=1e-6, abs=1e-12)
+
+
+def test_a_street_matches_sionnas_ray_tracer():
+    """The direct ray, and one off each wall and the ground. Sionna's materials are slabs, and fully polarised."""
+    folder = outside("data/deepmimo_scenarios/canyon_60")
+    theirs = beambench.Rays(*(part[:4] for part in Scenario(folder, None, None, 1).rays(torch.tensor(2000))))
+    street = [Plane(1, 9.571564, 5.24, 1.136), Plane(1, -8.613335, 1.99, 0.378), Plane(2, -0.030794, 5.24, 1.136)]
+    ours = trace(street, (-10, 7.5, 6), at(18.2, -2.2, 2), 60000002048, reflections=1)
+    order = ours.gain.abs().argsort(descending=True)
+    np.testing.assert_allclose(ours.azimuth[order], theirs.azimuth, atol=1e-4)
+    np.testing.assert_allclose(ours.zenith[order], theirs.zenith, atol=1e-4)
+    np.testing.assert_allclose(ours.gain[order], theirs.gain, rtol=0.03)
+
+
+def traced_users(monkeypatch, source, split, episodes):
+    seen = []
+    monkeypatch.setattr(o1, "trace", lambda *args, **rest: seen.append(args[2]) or trace(*args, **rest))
+    draw(source, split, episodes)
+    return torch.cat(seen).flatten(0, 1)
+
+
+def test_the_replica_traces_only_the_users_asked_for(monkeypatch):
+    assert len(traced_users(monkeypatch, o1.O1Replica(), "test", 25)) == 100
+
+
+def test_the_replica_splits_as_the_paper_does(monkeypatch):
+    users = [traced_users(monkeypatch, o1.O1Replica(), split, 1000) for split in ("train", "validation", "test")]
+    rows = [((part[:, 1] - 297.2) / 0.2).round() + 1 for part in users]
+    assert [(int(row.min()), int(row.max())) for row in rows] == [(1, 560), (1, 560), (561, 610)]
+    assert len(torch.cat(users).unique(dim=0)) == sum(len(part.unique(dim=0)) for part in users)

@@ -1,0 +1,95 @@
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+
+import beambench
+from beambench.registry import Registry
+from beambench_metrics import costs
+from beambench_metrics.flops import count_flops
+from support import gaussian, quick_run
+
+A, B = gaussian(5, 4, 8), gaussian(5, 8, 3)
+GRAM = A @ A.mH
+CONVOLUTION, LSTM = torch.nn.Conv2d(3, 32, 3, padding=1), torch.nn.LSTM(6, 7)
+
+
+@pytest.mark.parametrize(
+    ("work", "by_hand"),
+    [
+        (lambda: A.real @ B.real, 2 * 5 * 4 * 8 * 3),
+        (lambda: A @ B, 8 * 5 * 4 * 8 * 3),
+        (lambda: A[0] @ B[0, :, 0], 8 * 4 * 8),
+        (lambda: A * A, 6 * 160),
+        (lambda: A * 2.0 + A, 2 * 160 + 2 * 160),
+        (lambda: A.sum(-1), 2 * 160),
+        (lambda: A.mH.contiguous()[:, :2].clone(), 0),
+        (lambda: torch.linalg.inv(GRAM), 5 * 4 * 2 * 4**3),
+        (lambda: torch.linalg.solve(GRAM, A), 5 * 4 * (2 / 3 * 4**3 + 2 * 4**2 * 8)),
+        (lambda: torch.linalg.cholesky(GRAM), 5 * 4 * 4**3 / 3),
+        (lambda: torch.linalg.eigh(GRAM), 5 * 4 * 9 * 4**3),
+        (lambda: torch.linalg.svd(A), 5 * 4 * (14 * 8 * 4**2 + 8 * 4**3)),
+        (lambda: torch.fft.fft(A), 20 * 5 * 8 * 3),
+        (lambda: CONVOLUTION(torch.ones(1, 3, 4, 8)), 2 * 27 * 32 * 32),
+        (lambda: LSTM(torch.ones(9, 2, 6)), 2 * 18 * 4 * 7 * (6 + 7)),
+    ],
+)
+def test_flops_match_a_count_by_hand(work, by_hand):
+    assert count_flops(work) == pytest.approx(by_hand)
+
+
+def test_an_unknown_operator_gives_no_count():
+    assert count_flops(lambda: torch.linalg.matrix_exp(GRAM @ GRAM)) is None
+
+
+def measured(algo, *metrics, **task):
+    return {name: cost.median for name, cost in quick_run(algo, task=task, metrics=metrics).record.costs.items()}
+
+
+def test_work_outside_torch_gives_no_count():
+    @dataclass
+    class InNumPy(beambench.Precoder):
+        def precode(self, problem):
+            return beambench.equal_power(torch.from_numpy(np.linalg.pinv(problem.channel.numpy())))
+
+    assert measured(InNumPy(), "flops", "memory") == {"flops": None, "memory": None}
+
+
+@pytest.mark.parametrize("name", [name for name, cls in Registry().algorithms.items() if "precoding" in cls.tasks])
+def test_every_built_in_has_every_cost(name):
+    found = measured(name, "flops", "memory", "parameters", "fit_time", episodes=2, train_episodes=5)
+    assert found["flops"] > 32
+    assert found["memory"] > 0
+    assert (found["parameters"] > 0) == (found["fit_time"] > 0) == Registry().algorithms[name]().defines("fit")
+
+
+def test_memory_is_what_is_kept_plus_the_peak():
+    @dataclass
+    class Hoarder(beambench.Precoder):
+        def prepare(self, setup):
+            self.layers = [torch.nn.Linear(99, 500)] * 2  # 50,000 numbers, once
+
+        def precode(self, problem):
+            for _ in range(3):
+                torch.zeros(250_000)  # 1,000 kB at a time
+            return torch.zeros_like(problem.channel.mT)
+
+    assert measured(Hoarder(), "memory", "parameters") == {"memory": 1200, "parameters": 50_000}
+
+
+def test_timings_leave_out_the_warm_up_and_the_posing(monkeypatch):
+    clock, durations = [0.0], itertools.chain([9.0], itertools.repeat(0.002))
+
+    def run():
+        clock[0] += next(durations)
+
+    def pose(episodes):
+        clock[0] += 100
+        return beambench.Call(run, len(episodes))
+
+    monkeypatch.setattr(costs.time, "perf_counter", lambda: clock[0])
+    workload = beambench.Workload(None, torch.device("cpu"), 10, pose, None)
+    assert set(np.round(costs.Latency().measure(workload), 6)) == {2}
+    assert set(np.round(costs.Throughput().measure(workload))) == {5000}
