@@ -11,7 +11,7 @@ from torch import Tensor
 import beambench
 from beambench_precoders.codebook import dft_beams
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
-from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE
+from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, scaled_like
 from beambench_precoders.linear import mmse, mmse_baseband
 
 _MAX_BEAMS = 4096  # OMP correlates every beam with every user of a batch at once
@@ -31,10 +31,11 @@ class Factorization(beambench.Precoder):
         """The two stages of `target` [batch, antenna, user]."""
 
     def precode(self, problem: beambench.Problem) -> beambench.Hybrid:
-        analog, baseband = self.factor(mmse(problem.channel, problem.noise), problem)
-        if self.baseband == "mmse":
-            baseband = mmse_baseband(problem.channel, analog, problem.noise)
-        return beambench.Hybrid(analog, baseband)
+        target = mmse(problem.channel, problem.noise)
+        hybrid = self.factor(target, problem)
+        if self.baseband == "factored":
+            return hybrid
+        return scaled_like(target, hybrid.analog, mmse_baseband(problem.channel, hybrid.analog, problem.noise))
 
 
 @dataclass

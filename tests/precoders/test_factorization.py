@@ -208,6 +208,12 @@ def test_a_result_does_not_depend_on_its_batch(cls):
     torch.testing.assert_close(products, together.analog @ together.baseband, rtol=0, atol=1e-4)
 
 
+def test_mo_gives_the_same_result_when_it_works_in_pieces():
+    _, target, start = posed(300, 64, 8)
+    whole, last = mo_altmin(target, start, iterations=2), mo_altmin(target[-9:], start[-9:], iterations=2)
+    torch.testing.assert_close(whole.analog[-9:], last.analog, rtol=0, atol=1e-4)
+
+
 @pytest.mark.parametrize("cls", [MOAltMin, PEAltMin, SDRAltMin])
 def test_tolerance_and_iterations_cut_the_work_short(cls):
     channel, target, _ = posed(30, 8, 4)
@@ -251,17 +257,25 @@ def assert_valid(algorithm, posing):
     spread=st.sampled_from([0, 1e-6, 1e-3, 0.1, 10]),
     noise=st.sampled_from([1e-10, 0.1, 1e14]),
     broadside=st.booleans(),
+    baseband=st.sampled_from(["factored", "mmse"]),
 )
-def test_output_is_valid_for_any_size_and_correlation(cls, users, spare_chains, subarray, spread, noise, broadside):
+def test_output_is_valid_for_any_size_and_correlation(
+    cls, users, spare_chains, subarray, spread, noise, broadside, baseband
+):
     rf_chains = users + spare_chains
     common = 1 if broadside else gaussian(4, 1, rf_chains * subarray, seed=1)
     channel = common + spread * gaussian(4, users, rf_chains * subarray)
-    assert_valid(cls(), problem(channel, noise, rf_chains))
+    assert_valid(cls(baseband=baseband), problem(channel, noise, rf_chains))
 
 
 @pytest.mark.parametrize("algorithm", [OMP(oversampling=16), MOAltMin(), PEAltMin(), SDRAltMin()], ids=repr)
 def test_output_is_valid_for_a_large_array_with_duplicate_users(algorithm):
     assert_valid(algorithm, problem(gaussian(2, 4, 256).repeat(1, 2, 1), 1e-10, 16))
+
+
+def test_the_power_budget_holds_where_nearly_equal_beams_cancel():
+    angle = gaussian(200, 1, 1).real + 0.01 * gaussian(200, 2, 1, seed=1).real
+    assert_valid(PEAltMin(baseband="mmse"), problem(torch.exp(1j * angle * torch.arange(8)), 1e-10, 4))
 
 
 @pytest.mark.parametrize("method", METHODS)

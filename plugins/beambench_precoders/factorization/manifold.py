@@ -5,6 +5,8 @@ Torch is several times faster on real tensors, so a complex [antenna, n] matrix 
 """
 
 import itertools
+import math
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -14,6 +16,7 @@ from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, scal
 from beambench_precoders.iteration import State, iterate
 
 _TINY = 1e-30
+_CACHED = 2**18  # entries of x that a CPU takes at once: past this, steps wait for memory
 
 
 def mo_altmin(
@@ -38,7 +41,10 @@ def mo_altmin(
     def step(wanted: Tensor, x: Tensor, _: Tensor) -> tuple[State, Tensor]:
         baseband = _least_squares(x, wanted)
         b = _acting_on_planes(baseband)
-        moved, fall = _conjugate_gradient(x, b.mT @ b, b.mT @ wanted, next(schedule))
+        pieces = math.ceil(x.numel() / _CACHED) if x.is_cpu else 1
+        parts = (part.chunk(pieces) for part in (x, b.mT @ b, b.mT @ wanted))
+        solved = map(partial(_conjugate_gradient, steps=next(schedule)), *parts)
+        moved, fall = map(torch.cat, zip(*solved, strict=True))
         return (wanted, moved, baseband), fall <= tolerance
 
     baseband = target.new_empty(batch, rf_chains, target.shape[-1])

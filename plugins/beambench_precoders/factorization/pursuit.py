@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import beambench
-from beambench_precoders.factorization.common import scaled_like
+from beambench_precoders.factorization.common import scaled_like, with_norm
 
 
 def omp(target: Tensor, dictionary: Tensor, rf_chains: int) -> beambench.Hybrid:
@@ -18,10 +18,13 @@ def omp(target: Tensor, dictionary: Tensor, rf_chains: int) -> beambench.Hybrid:
     beams = dictionary.mT.to(torch.complex128).contiguous()
     wanted = residual = target.mT.to(beams.dtype).contiguous()
     chosen = torch.empty(len(target), 0, dtype=torch.long, device=target.device)
+    basis = beams.new_empty(len(target), 0, beams.shape[1])  # of the chosen beams' span, orthonormal
     for _ in range(rf_chains):
         energy = beambench.abs2(residual @ beams.mH).sum(1).scatter(1, chosen, -1)
         chosen = torch.cat([chosen, energy.argmax(1, keepdim=True)], 1)
-        analog = beams[chosen]
-        weights = wanted @ beambench.regularized_inverse(analog, 0.0)
-        residual = wanted - weights @ analog
+        beam = beams[chosen[:, -1:]]
+        new = with_norm(beam - beam @ basis.mH @ basis, 1)
+        basis = torch.cat([basis, new], 1)
+        residual = residual - residual @ new.mH * new
+    weights = wanted @ beambench.regularized_inverse(beams[chosen], 0.0)
     return scaled_like(target, dictionary.mT[chosen].mT, weights.mT)
