@@ -6,34 +6,45 @@ from typing import Any
 
 from beambench.bars import progress
 from beambench.beamformers import Beamformer, Hybrid
-from beambench.channels.rays import Axis, Rays, RaySource, synthesise
+from beambench.channels.arrays import Array, Axis, phasor
+from beambench.channels.rays import Rays, RaySource, synthesise
 from beambench.channels.recording import AxisName, Recording
-from beambench.channels.source import Channels, Description, Request, Sizes, Source, Split, Supply, shuffled
+from beambench.channels.source import Channels, Description, Motion, Request, Sizes, Source, Split, Supply, shuffled
 from beambench.digests import file_digest
 from beambench.errors import BeambenchError, UnsupportedError, unknown
 from beambench.files import data_folder
+from beambench.flops import count_flops, stays_in_torch
 from beambench.hooks import hookimpl
 from beambench.job import Job
 from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
 from beambench.metrics import Call, Cost, Metric, Ratio, Workload
 from beambench.randomness import Random
 from beambench.runner import Result, execute
-from beambench.tasks.precoding.problem import Examples, Precoder, Problem, Setup
-from beambench.tasks.precoding.trial import Outcome, Trial
+from beambench.tasks.precoding.problem import Examples, Outcome, Precoder, Problem, Setup
+from beambench.tasks.precoding.trial import Trial
+from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
+from beambench.tasks.tracking.episodes import Episodes
+from beambench.tasks.tracking.problem import Slot, Tracker, TrackingSetup
+from beambench.tasks.tracking.trial import Track, TrackingTrial
 from beambench.training import train
+from beambench.tuning import tunable
 
 __all__ = [
+    "Array",
     "Axis",
     "AxisName",
     "BeambenchError",
     "Beamformer",
     "Call",
     "Channels",
+    "Clip",
     "Cost",
     "Description",
+    "Episodes",
     "Examples",
     "Hybrid",
     "Metric",
+    "Motion",
     "Outcome",
     "Precoder",
     "Problem",
@@ -46,25 +57,36 @@ __all__ = [
     "Result",
     "Setup",
     "Sizes",
+    "Slot",
     "Source",
     "Split",
     "Supply",
+    "Track",
+    "Tracker",
+    "TrackingSetup",
+    "TrackingTrial",
     "Trial",
     "UnsupportedError",
     "Workload",
     "abs2",
+    "count_flops",
     "data_folder",
     "equal_power",
     "file_digest",
     "hookimpl",
+    "optimal_sinr",
+    "output_sinr",
+    "phasor",
     "progress",
     "rate",
     "regularized_inverse",
     "run",
     "shuffled",
     "sinr",
+    "stays_in_torch",
     "synthesise",
     "train",
+    "tunable",
     "unknown",
 ]
 

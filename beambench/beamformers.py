@@ -1,6 +1,6 @@
 """What every algorithm has, whatever its task."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from torch import Tensor
@@ -18,11 +18,18 @@ class Hybrid(NamedTuple):
 class Beamformer:
     """Base of all algorithms. A subclass is a dataclass whose fields are its settings.
 
-    The harness calls `prepare`, then `fit` or `restore`, then the task's own method, and `report` last.
+    The harness calls `prepare`, then `fit` or `restore`, tunes any `tunable` settings, calls the task's own
+    method, and `report` last.
     """
 
     tasks: ClassVar[tuple[str, ...]] = ()  # the first is the default
     hardware: ClassVar[Hardware] = "digital"
+
+    members: Mapping[str, "Beamformer"] = {}  # set by the harness: those that it `uses`, prepared and fitted
+
+    def uses(self) -> Sequence[str]:
+        """The names of registered algorithms that this one is built from."""
+        return ()
 
     def prepare(self, setup: Any) -> None:
         """Build what depends on the sizes, or raise `UnsupportedError` with the reason."""

@@ -15,6 +15,10 @@ class UnsupportedError(BeambenchError):
     """A valid plugin cannot serve this setting: a sweep skips the job and gives the reason."""
 
 
+class InvalidOutputError(BeambenchError):
+    """An algorithm returned something that cannot be scored."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> BeambenchError:
     """The error for a mistyped name."""
     names = {choice.lower(): choice for choice in sorted(known)}

@@ -1,47 +1,101 @@
-"""Fits an algorithm, or restores the same fit from the cache."""
+"""Prepares an algorithm, then trains and tunes it, or restores the same fit from the cache."""
 
+import random
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
 from filelock import FileLock
 from pydantic import BaseModel
 
+from beambench import tuning
 from beambench.digests import digest
+from beambench.errors import UnsupportedError
 from beambench.files import cache_folder, write_atomically
 from beambench.job import Job
 from beambench.records import Machine
 
 
 class Fit(BaseModel):
-    seconds: float
     machine: Machine
-    curves: dict[str, list[float]]
+    seconds: float = 0
+    curves: dict[str, list[float]] = {}
+    tuned: dict[str, int | float] = {}
     reused: bool = False
 
 
+@contextmanager
+def seeded(job: Job, phase: str) -> Iterator[None]:
+    """Seed the global generators for plugins that use them, and hand them back as they were."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng([job.device] if job.device.type == "cuda" else []):
+        for seed in (random.seed, np.random.seed, torch.manual_seed):
+            seed(int(digest([job.options.fit_seed, phase])[:8], 16))
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def admit(job: Job) -> None:
+    """Prepare the algorithm and its members, or raise `UnsupportedError`, before any long work."""
+    for member in job.members.values():
+        admit(member)
+    vars(job.algorithm)["members"] = {name: member.algorithm for name, member in job.members.items()}
+    with seeded(job, "prepare"):
+        job.stage.admit(job.algorithm)
+    if job.algorithm.defines("fit"):
+        job.stage.feed("train")
+        job.stage.feed("validation")
+
+
 def fit(job: Job) -> Fit:
-    header = job.header
-    if not job.algorithm.defines("fit"):
-        return Fit(seconds=0, machine=header.machine, curves={})
+    """Members come first. They share their cached fits with their own runs, and their time is charged."""
+    fits = [*map(fit, job.members.values()), _fit(job)]
+    seconds, reused = sum(done.seconds for done in fits), any(done.reused for done in fits)
+    machine = next((done.machine for done in fits if done.machine != job.header.machine), job.header.machine)
+    return fits[-1].model_copy(update={"seconds": seconds, "reused": reused, "machine": machine})
+
+
+def _fit(job: Job) -> Fit:
+    algorithm, header = job.algorithm, job.header
+    if not (algorithm.defines("fit") or _can_tune(job)):
+        return Fit(machine=header.machine)
     code = [header.code["algo"], header.code["dataset"]]
-    if None in code or not job.algorithm.defines("state"):
+    if None in code or (algorithm.defines("fit") and not algorithm.defines("state")):
         return _fit_anew(job)
     key = [job.stage.fit_identity, header.dataset.identity, header.algo.name, header.algo.settings, code]
-    path = cache_folder() / "fits" / f"{digest([*key, header.seed, header.fit_seed, header.device])}.safetensors"
+    name = digest([*key, header.seed, header.fit_seed, header.device])
+    path = cache_folder() / "fits" / f"{name}.safetensors"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # a parallel job waits for this fit instead of repeating it
         return _restore(job, path) or _store(job, path, _fit_anew(job))
 
 
+def _can_tune(job: Job) -> bool:
+    """Without validation episodes, tunable settings keep their starts."""
+    with suppress(UnsupportedError):
+        return bool(tuning.unset(job.algorithm) and job.stage.feed("validation"))
+    return False
+
+
 def _fit_anew(job: Job) -> Fit:
-    train, validation = (job.stage.examples(job.stage.feed(split)) for split in ("train", "validation"))
+    algorithm, stage = job.algorithm, job.stage
+    validation = stage.examples(stage.feed("validation"))
+    train = stage.examples(stage.feed("train")) if algorithm.defines("fit") else None
     start = time.perf_counter()
-    curves = job.algorithm.fit(train, validation)
+    with seeded(job, "fit"):
+        curves = algorithm.fit(train, validation)
+        with torch.no_grad():
+            tuned = tuning.tune(algorithm, lambda: validation.loss(algorithm))
     torch.get_device_module(job.device).synchronize()
-    return Fit(seconds=time.perf_counter() - start, machine=job.header.machine, curves=dict(curves or {}))
+    return Fit(machine=job.header.machine, seconds=time.perf_counter() - start, curves=dict(curves or {}), tuned=tuned)
 
 
 def _store(job: Job, path: Path, done: Fit) -> Fit:
@@ -57,5 +111,7 @@ def _restore(job: Job, path: Path) -> Fit | None:
             stored = Fit.model_validate_json(file.metadata()["fit"])
     except (FileNotFoundError, safetensors.SafetensorError):
         return None
-    job.algorithm.restore(state)
+    if job.algorithm.defines("state"):
+        job.algorithm.restore(state)
+    vars(job.algorithm).update(stored.tuned)
     return stored.model_copy(update={"reused": True})

@@ -1,7 +1,8 @@
 """A run's settings, checked and turned into objects before any long work."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -49,7 +50,6 @@ class Job:
     requested_task: Task
     metrics: dict[str, Measure]
     device: torch.device
-    code: dict[str, str | None]
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Job":
@@ -61,31 +61,48 @@ class Job:
         source = instantiate(registry.sources, config.get("dataset"), "dataset")
         task = instantiate(registry.tasks, config.get("task"), "task", next(iter(algorithm.tasks), None))
         metrics = _metrics(registry, options.metrics, registry.tasks.name_of(type(task)))
-        code = {
-            "algo": code_digest(type(algorithm)),
-            "dataset": code_digest(type(source)),
-            "metrics": code_digest(*registry.metrics.values()),
+        return cls(options, registry, algorithm, source, task, metrics, _device(options.device))
+
+    def __post_init__(self) -> None:
+        self.algo = _choice(self.registry.algorithms, self.algorithm)  # before any tuning
+        self.task_name = self.registry.tasks.name_of(type(self.requested_task))
+        self.members = {
+            name: replace(self, algorithm=instantiate(self.registry.algorithms, name, "algo"))
+            for name in self.algorithm.uses()
         }
-        return cls(options, registry, algorithm, source, task, metrics, _device(options.device), code)
+        self.code = {
+            "algo": code_digest(*self._classes()),
+            "dataset": code_digest(type(self.requested_source)),
+            "metrics": code_digest(*self.registry.metrics.values()),
+        }
+
+    def _classes(self) -> list[type]:
+        return [type(self.algorithm), *(cls for member in self.members.values() for cls in member._classes())]
 
     @property
     def label(self) -> str:
-        source = _choice(self.registry.sources, self.source)
-        return f"{_choice(self.registry.algorithms, self.algorithm).label} on {source.label}"
+        given = _choice(self.registry.sources, self.requested_source).model_copy(update={"name": self._source_name})
+        return f"{self.algo.label} on {given.label}"
+
+    @property
+    def _source_name(self) -> str:
+        with suppress(BeambenchError):
+            return self.registry.sources.name_of(type(self.source))
+        return self.registry.sources.name_of(type(self.requested_source))
 
     @cached_property
     def source(self) -> Source:
-        return self.requested_source.resolve()
+        return self.requested_source.resolve(self.task_name)
 
     @cached_property
     def task(self) -> Task:
-        name = self.registry.tasks.name_of(type(self.requested_task))
+        name = self.task_name
         if name not in self.algorithm.tasks:
             raise UnsupportedError(f"It does not serve the task '{name}', only: {', '.join(self.algorithm.tasks)}.")
         return self.requested_task.resolve(self.source)
 
     @cached_property
-    def stage(self) -> Stage:
+    def stage(self) -> Stage[Any]:
         return self.task.stage(self.source, self.options.seed, self.options.fit_seed, self.device)
 
     @cached_property
@@ -103,7 +120,7 @@ class Job:
                 notes=list(data.notes),
                 fixed=self.source.supply("test", test.sizes).episodes is not None,
             ),
-            algo=_choice(self.registry.algorithms, self.algorithm),
+            algo=self.algo,
             hardware=self.algorithm.hardware,
             plugins=[str(file) for file in self.options.plugins],
             seed=self.options.seed,

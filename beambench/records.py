@@ -111,6 +111,7 @@ class Record(_Model):
     scores: dict[str, Score]
     costs: dict[str, Expense]
     curves: dict[str, list[float]]  # from the fit
+    tuned: dict[str, float]  # settings that the search chose
     reports: dict[str, dict[str, float]]  # the algorithm's own figures, by split
 
     @model_validator(mode="after")

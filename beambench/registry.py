@@ -21,6 +21,7 @@ from beambench.metrics import Measure
 from beambench.settings import defaults
 from beambench.tasks.base import Task
 from beambench.tasks.precoding.task import Precoding
+from beambench.tasks.tracking.task import Tracking
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ class Registry:
         self.sources = Catalog[Source]("dataset", Source)
         self.metrics = Catalog[Measure]("metric", Measure)
         self.tasks = Catalog[Task]("task", Task)
-        self.tasks.update(precoding=Precoding)
+        self.tasks.update(precoding=Precoding, tracking=Tracking)
         self.broken: dict[str, str] = {}
 
         # The built-ins come first, so that no other package can take their names.

@@ -1,20 +1,17 @@
 """Runs one job: admit, fit, score, measure the costs, and write the record."""
 
-import random
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import numpy as np
 import torch
 
 from beambench import statistics
 from beambench.bars import progress
 from beambench.channels.source import Split
 from beambench.errors import BeambenchError
-from beambench.fitting import Fit, fit
+from beambench.fitting import Fit, admit, fit, seeded
 from beambench.job import Job
 from beambench.metrics import Cost, Metric, Workload
 from beambench.records import FORMAT, Expense, Record
@@ -38,14 +35,13 @@ class Result:
 
 def execute(job: Job) -> Result:
     header, stage, out = job.header, job.stage, job.options.out
-    with _seeded(job):
-        stage.admit(job.algorithm)
-        if out:  # fail now, not after the work
-            header.path(out).parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=header.path(out).parent).close()
-        fitted = fit(job)
+    admit(job)
+    if out:  # fail now, not after the work
+        header.path(out).parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=header.path(out).parent).close()
+    fitted = fit(job)
     metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
-    with _seeded(job), torch.no_grad():
+    with seeded(job, "score"), torch.no_grad():
         scores = score(job, metrics)
         costs = _costs(job, fitted)
         reports = _reports(job)
@@ -58,6 +54,7 @@ def execute(job: Job) -> Result:
         scores={name: scores.reduce(name, metric) for name, metric in metrics.items()},
         costs=costs,
         curves=fitted.curves,
+        tuned=fitted.tuned,
         reports=reports,
     )
     if out:
@@ -82,23 +79,11 @@ def _with_earlier_metrics(record: Record, earlier: Record | None) -> Record:
     return record.model_copy(update={"scores": earlier.scores | record.scores, "costs": costs | record.costs})
 
 
-@contextmanager
-def _seeded(job: Job) -> Iterator[None]:
-    """Seed the global generators for plugins that use them, and hand them back as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng([job.device] if job.device.type == "cuda" else []):
-        for seed in (random.seed, np.random.seed, torch.manual_seed):
-            seed(job.options.fit_seed)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002
-
-
 def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
     wanted = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Cost)}
-    chunk = next(job.stage.feed("test").chunks())
+    if not wanted:
+        return {}
+    chunk = next(job.stage.chunks(job.stage.feed("test")))
     seconds = fitted.seconds if fitted.machine == job.header.machine else None
     workload = Workload(job.algorithm, job.device, len(chunk), job.stage.calls(job.algorithm, chunk), seconds)
     costs = {}

@@ -51,7 +51,7 @@ def _rounded(values: NDArray[np.floating], digits: int) -> list[float]:
 def score(job: Job, metrics: dict[str, Metric]) -> Scores:
     test, conditions = job.stage.feed("test"), len(job.stage.conditions)
     scores = Scores(np.bincount(np.arange(len(test)) * test.request.blocks // len(test)))
-    chunks = list(test.chunks())
+    chunks = list(job.stage.chunks(test))
 
     def trials() -> Iterator[tuple[range, int, object]]:
         for chunk in chunks:

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from beambench.errors import BeambenchError, unknown
+from beambench.tuning import Tunable
 
 T = TypeVar("T")
 
@@ -30,10 +31,12 @@ def build(cls: type[T], values: Mapping[str, Any], prefix: str, owner: str) -> T
     for name in values.keys() - settings.keys():
         raise unknown(f"{owner} setting", f"{prefix}{name}", [prefix + known for known in settings])
     types = get_type_hints(cls, include_extras=True)
-    for name, value in (settings | dict(values)).items():
+    settings |= values
+    for name, value in settings.items():
         if value is dataclasses.MISSING:
             raise BeambenchError(f"The {owner} needs a value for {prefix}{name}. Add {prefix}{name}=...")
-        settings[name] = _validate(types[name], value, prefix + name) if name in values else value
+        if name in values and not isinstance(value, Tunable):
+            settings[name] = _validate(types[name], value, prefix + name)
     return cls(**settings)
 
 
@@ -54,13 +57,19 @@ def values(instance: Any) -> dict[str, Any]:
 
 
 def as_json(instance: Any) -> dict[str, Any]:
-    return dict(to_jsonable_python(values(instance)))
+    return {name: _plain(value) for name, value in values(instance).items()}
+
+
+def _plain(value: Any) -> Any:
+    return "tuned" if isinstance(value, Tunable) else to_jsonable_python(value)
 
 
 def changed(instance: Any) -> dict[str, Any]:
     """The settings that are not at their defaults. A setting added in a later release leaves these alone."""
-    usual, current = defaults(type(instance)), values(instance)
-    return {name: value for name, value in as_json(instance).items() if current[name] != usual[name]}
+    usual = {
+        name: _plain(value) for name, value in defaults(type(instance)).items() if value is not dataclasses.MISSING
+    }
+    return {name: value for name, value in as_json(instance).items() if name not in usual or value != usual[name]}
 
 
 def to_text(value: Any) -> str:
@@ -69,6 +78,8 @@ def to_text(value: Any) -> str:
         return f"[{','.join(map(to_text, value))}]"
     if isinstance(value, dict):
         return f"{{{','.join(f'{key}:{to_text(item)}' for key, item in value.items())}}}"
+    if isinstance(value, Tunable):
+        return "tuned"
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,5 +1,6 @@
 """The training loop that networks share."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 
@@ -19,9 +20,11 @@ def train(
     *,
     epochs: int,
     batch_size: int,
+    patience: int | None = None,
 ) -> dict[str, list[float]]:
     """Minimise `loss(*batch)`, a mean over the batch, on shuffled batches of `data`, each [example, ...].
 
+    With `patience`, it stops after that many epochs without a better validation loss, and keeps the best weights.
     Returns the training and validation loss of each epoch, and leaves the network in evaluation mode.
     """
 
@@ -45,4 +48,11 @@ def train(
         curves["validation_loss"].append(run_epoch(validation, learn=False))
         if not all(math.isfinite(curve[-1]) for curve in curves.values()):
             raise BeambenchError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
+        best_epoch = curves["validation_loss"].index(min(curves["validation_loss"]))
+        if patience is not None and epoch == best_epoch:
+            checkpoint = copy.deepcopy(network.state_dict())
+        elif patience is not None and epoch - best_epoch >= patience:
+            break
+    if patience is not None:
+        network.load_state_dict(checkpoint)
     return curves

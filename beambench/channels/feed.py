@@ -1,13 +1,12 @@
 """A split of a source as tasks read it: in chunks, checked, and in independent blocks."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from beambench.channels.source import Request, Sizes, Source, Split
+from beambench.channels.source import Motion, Request, Sizes, Source, Split
 from beambench.errors import BeambenchError, UnsupportedError
 
 MAX_BLOCKS = 50
@@ -46,9 +45,11 @@ class Feed:
     def part(self, episodes: range) -> "Feed":
         return replace(self, request=replace(self.request, episodes=episodes))
 
-    def chunks(self) -> Iterator["Feed"]:
-        sizes = self.request.sizes
-        entries = max(math.prod(sizes.shape), sizes.users**2)
+    def window(self, slots: range, motion: Motion | None, previous: Tensor | None = None, take: int = 0) -> "Feed":
+        return replace(self, request=replace(self.request, slots=slots, motion=motion, previous=previous, take=take))
+
+    def chunks(self, entries: int) -> Iterator["Feed"]:
+        """Parts of a bounded size, if an episode takes `entries` numbers to score."""
         size = max(1, min(_CHUNK_EPISODES, _CHUNK_ENTRIES // entries))
         for start in range(0, len(self), size):
             yield self.part(self.request.episodes[start : start + size])
@@ -56,7 +57,7 @@ class Feed:
     def draw(self) -> tuple[Tensor, Tensor]:
         """Channels [episode, slot, subcarrier, user, user_antenna, antenna] and gains [episode, user]."""
         values, gain = self.source.draw(self.request)
-        shape = (len(self), *self.request.sizes.shape)
+        shape = (len(self), *self.request.shape)
         if values.shape != shape or not values.is_complex():
             raise BeambenchError(
                 f"The dataset gave {values.dtype} channels of shape {list(values.shape)}. They must be complex, "

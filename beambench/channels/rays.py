@@ -3,59 +3,128 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
+from pydantic import Field, PositiveInt
+from scipy.constants import speed_of_light
 from torch import Tensor
 
-from beambench.channels.source import Channels, Request, Source
+from beambench import settings
+from beambench.channels.arrays import Array, Axis, phasor, squarest_rows
+from beambench.channels.source import Channels, Description, Request, Source
+from beambench.errors import UnsupportedError
 from beambench.linalg import abs2
 
-Axis = Literal["x", "y", "z"]
-
-_TERMS = 2**21  # rays x antennas held at once
+_TERMS = 2**20  # complex numbers held at once
 
 
 class Rays(NamedTuple):
-    """Paths from the base station. Each tensor is [episode, user, ray]; an absent ray has gain 0."""
+    """Paths from the base station to the users. Each tensor is [episode, user, ray]; an absent ray has gain 0.
+
+    Azimuths run from x towards y and zeniths from z, in radians. An arrival points back along the ray.
+    """
 
     gain: Tensor  # complex amplitude, with the carrier's phase
-    azimuth: Tensor  # of departure, in radians from x towards y
-    zenith: Tensor  # of departure, in radians from z
+    delay: Tensor  # seconds
+    departure_azimuth: Tensor
+    departure_zenith: Tensor
+    arrival_azimuth: Tensor
+    arrival_zenith: Tensor
 
 
-def synthesise(rays: Rays, antennas: int, axis: Axis) -> Tensor:
-    """Σ gain·exp(jπ·n·cos ψ) on a half-wavelength linear array, ψ being a ray's angle to it.
+def synthesise(
+    rays: Rays,
+    station: Array,
+    user: Array = Array(1),  # noqa: B008
+    offsets_hz: Tensor | None = None,
+    travel: Tensor | None = None,
+    heading: Tensor | None = None,
+) -> Tensor:
+    """Σ gain · Doppler · exp(-j2π·offset·delay) · both arrays' responses, as precise as the rays are.
 
-    Returns [episode, user, antenna].
+    `offsets_hz` [subcarrier] are from the carrier. Users move level, by `travel` [episode, slot] wavelengths,
+    towards the azimuth `heading` [episode, user]. Returns [episode, slot, subcarrier, user, user_antenna, antenna].
     """
-    if axis == "z":
-        cosine = rays.zenith.cos()
-    else:
-        cosine = rays.zenith.sin() * (rays.azimuth.cos() if axis == "x" else rays.azimuth.sin())
-    steps = math.pi * torch.arange(antennas, dtype=cosine.dtype)
+    episodes, users, count = rays.gain.shape
+    slots, subcarriers = 1 if travel is None else travel.shape[1], 1 if offsets_hz is None else len(offsets_hz)
+    channel = rays.gain.new_empty(episodes, slots, subcarriers, users, user.antennas, station.antennas)
+    chunk = max(1, _TERMS // (users * count * (station.antennas + slots * subcarriers * user.antennas)))
+    for part in (slice(start, start + chunk) for start in range(0, episodes, chunk)):
+        some = Rays(*(values[part] for values in rays))
+        weights = some.gain[:, :, None, None, None]  # [episode, user, slot, subcarrier, user_antenna, ray]
+        if travel is not None and heading is not None:
+            towards = some.arrival_zenith.sin() * (some.arrival_azimuth - heading[part, :, None]).cos()
+            cycles = travel[part, None, :, None] * towards[:, :, None]
+            weights = weights * _rotation(cycles, some.delay.dtype)[:, :, :, None, None]
+        if offsets_hz is not None:
+            cycles = -offsets_hz[:, None] * some.delay[:, :, None]
+            weights = weights * _rotation(cycles, some.delay.dtype)[:, :, None, :, None]
+        if user.antennas > 1:
+            weights = weights * user.response(some.arrival_azimuth, some.arrival_zenith).mT[:, :, None, None]
+        summed = weights.flatten(2, 4) @ station.response(some.departure_azimuth, some.departure_zenith)
+        channel[part] = summed.unflatten(2, weights.shape[2:5]).movedim(1, 3)
+    return channel
 
-    def sum_rays(gain: Tensor, cosine: Tensor) -> Tensor:
-        phase = cosine[..., None] * steps
-        return (gain[..., None, :] @ torch.complex(phase.cos(), phase.sin()))[..., 0, :]
 
-    chunk = max(1, _TERMS // (cosine[0].numel() * antennas))
-    return torch.cat(list(map(sum_rays, rays.gain.split(chunk), cosine.split(chunk))))
+def _rotation(cycles: Tensor, precision: torch.dtype) -> Tensor:
+    """exp(j2π·cycles). Whole turns go first, so that single precision is enough for what is left."""
+    return phasor(2 * math.pi * cycles.frac().to(precision))
 
 
 @dataclass
 class RaySource(Source):
-    """A source that gives rays. A user's large-scale gain is their total power."""
+    """A source that gives rays, for any array. A user's large-scale gain is their total power."""
 
+    array: Literal["linear", "planar"] = "linear"
+    array_rows: PositiveInt | None = None  # of a planar array; None: as near a square as it can be
     array_axis: Axis = "y"
+    spacing: Annotated[float, Field(gt=0, le=100)] = 0.5  # wavelengths
+    bearing_deg: float = 0.0
+    tilt_deg: float = 0.0
+    user_array: Literal["linear", "planar"] = "linear"  # half a wavelength apart, with rows along y
+
+    @property
+    @abstractmethod
+    def carrier_hz(self) -> float: ...
 
     @abstractmethod
     def rays(self, request: Request) -> Rays: ...
 
+    def heading(self, request: Request) -> Tensor:
+        """The azimuth towards which each user moves: [episode, user]."""
+        return request.random("heading").phase(request.sizes.users)
+
     def large_scale_gain(self, rays: Rays) -> Tensor | float:
         return abs2(rays.gain).sum(-1)
 
+    def describe(self) -> Description:
+        return Description(motion="simulated", carrier_hz=self.carrier_hz)
+
+    @property
+    def array_settings(self) -> dict[str, Any]:
+        """This class's settings, as JSON, for a subclass that states its own identity."""
+        return {name: getattr(self, name) for name in settings.defaults(RaySource)}
+
+    def rows(self, antennas: int) -> int:
+        rows = self.array_rows or (squarest_rows(antennas) if self.array == "planar" else 1)
+        if antennas % rows:
+            raise UnsupportedError(f"{antennas} antennas do not fill {rows} rows. Change dataset.array_rows.")
+        return rows
+
+    def user_rows(self, antennas: int) -> int:
+        return squarest_rows(antennas) if self.user_array == "planar" else 1
+
     def draw(self, request: Request) -> Channels:
-        rays = self.rays(request)
-        channel = synthesise(rays, request.sizes.antennas, self.array_axis)
-        return Channels(channel[:, None, None, :, None, :], self.large_scale_gain(rays))
+        rays, sizes, motion = self.rays(request), request.sizes, request.motion
+        geometry = (self.array_axis, self.spacing, self.bearing_deg, self.tilt_deg)
+        carriers = torch.arange(sizes.subcarriers, dtype=torch.float64) - sizes.subcarriers // 2
+        values = synthesise(
+            rays,
+            Array(sizes.antennas, self.rows(sizes.antennas), *geometry),
+            Array(sizes.user_antennas, self.user_rows(sizes.user_antennas)),
+            carriers * sizes.spacing_hz if sizes.subcarriers > 1 else None,
+            motion and motion.travel * (self.carrier_hz / speed_of_light),
+            motion and self.heading(request),
+        )
+        return Channels(values, self.large_scale_gain(rays))

@@ -24,10 +24,15 @@ class Sizes:
     slots: int = 1
     subcarriers: int = 1
     user_antennas: int = 1
+    spacing_hz: float = 0.0  # between subcarriers
+    settling: int = 1  # the first slots, from which alone a recording may take a user's large-scale gain
 
-    @property
-    def shape(self) -> tuple[int, int, int, int, int]:
-        return self.slots, self.subcarriers, self.users, self.user_antennas, self.antennas
+
+class Motion(NamedTuple):
+    """How far the users have moved, in metres. Both are [episode, slot]."""
+
+    travel: Tensor  # since the episode began
+    step: Tensor  # since the slot before
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,20 @@ class Request:
     episodes: range
     total: int  # episodes in the whole split
     blocks: int
+    slots: range = range(1)  # a long episode is drawn in windows, in order
+    motion: Motion | None = None  # None for one slot, and for a recording
+    previous: Tensor | None = None  # the slot before the window, as the source gave it: [episode, subcarrier, ...]
+    take: int = 0  # another take gives each episode other users: an abrupt change
+
+    @property
+    def shape(self) -> tuple[int, int, int, int, int]:
+        """Of one episode's channel: slot, subcarrier, user, user_antenna, antenna."""
+        sizes = self.sizes
+        return len(self.slots), sizes.subcarriers, sizes.users, sizes.user_antennas, sizes.antennas
 
     def random(self, purpose: str) -> Random:
-        """Random numbers that are the same for an episode in whichever chunk it is drawn."""
-        return Random((purpose, self.split, self.seed), self.episodes)
+        """Random numbers that are the same for an episode in whichever chunk or window it is drawn."""
+        return Random((purpose, self.split, self.seed, self.take), self.episodes)
 
     def pick(self, positions: int) -> Tensor:
         """Each episode's distinct users, out of `range(positions)`: [episode, user].
@@ -80,7 +95,7 @@ class Supply(NamedTuple):
     positions: int | None = None  # its users are drawn from this many positions
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Description:
     """What the harness should know about a source's data."""
 
@@ -88,6 +103,11 @@ class Description:
     identity: Mapping[str, Any] | None = None  # what sets its board apart, in place of name and settings
     users: int | None = None  # sizes that the data fixes: the default, and the most that it can give
     antennas: int | None = None
+    slots: int | None = None
+    subcarriers: int | None = None
+    user_antennas: int | None = None
+    motion: Literal["simulated", "recorded"] | None = None  # simulated: it follows `Request.motion`
+    carrier_hz: float | None = None
     notes: tuple[str, ...] = ()  # shown with every result
 
 
@@ -95,13 +115,14 @@ class Source(ABC):
     """Base of all datasets. A subclass is a dataclass whose fields are its settings."""
 
     version: ClassVar[int] = 1  # raise it when the same settings give other channels
+    credit: ClassVar[str] = ""  # origin, licence and citation of outside data, for `beambench list`
 
     @abstractmethod
     def draw(self, request: Request) -> Channels:
         """The requested episodes. Take all randomness from `request`."""
 
-    def resolve(self) -> "Source":
-        """The source that will serve, where that depends on what is installed."""
+    def resolve(self, task: str) -> "Source":
+        """The source that will serve, where that depends on the task or on what is installed."""
         return self
 
     def describe(self) -> Description:
@@ -109,6 +130,13 @@ class Source(ABC):
 
     def supply(self, split: Split, sizes: Sizes) -> Supply:
         return Supply()
+
+    def rows(self, antennas: int) -> int:
+        """How many rows the base station's antennas form, for codebooks. They count row by row."""
+        return 1
+
+    def user_rows(self, antennas: int) -> int:
+        return 1
 
     def fetch(self) -> str:
         """Download the data, and say where it is. Only `beambench fetch` calls this."""

@@ -24,6 +24,7 @@ def main(overrides: list[str]) -> int:
         print(title)
         for name, cls in catalog.items():
             _entry(name, _summary(cls))
+            _entry("", getattr(cls, "credit", ""))
             _entry("", _settings(cls, prefix))
         print()
     print("Other settings")

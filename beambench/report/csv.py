@@ -9,7 +9,7 @@ from beambench.report.boards import Board, Row
 
 _COLUMNS = (
     *("task", "dataset", "algo", "metric", "snr_db", "speed_kmh", "mean", "ci95", "n"),
-    *("unit", "hardware", "machine", "board", "settings"),
+    *("unit", "doppler_x_slot", "regime_slots", "hardware", "machine", "board", "settings"),
 )
 
 

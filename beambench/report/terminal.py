@@ -5,6 +5,7 @@ from tabulate import tabulate
 from beambench.records import Record
 from beambench.report import text
 from beambench.report.boards import Row
+from beambench.settings import to_text
 
 
 def headline(record: Record) -> str:
@@ -15,18 +16,23 @@ def headline(record: Record) -> str:
 def render(record: Record, every_score: bool = False) -> str:
     header = record.header
     title = f"{header.algo.label} on {header.dataset.title}, seed {header.seed}\n{text.setting(record)}"
+    if record.tuned:
+        title += f"\ntuned: {text.assignments(record.tuned)}"
     return "\n\n".join(filter(None, [title, _scores(record, every_score), _costs(record), _reports(record)]))
 
 
 def _scores(record: Record, every_score: bool) -> str:
     row = Row([record])
     indices = [*range(len(record.conditions)), None]
-    columns = {", ".join(record.conditions[0]): [*map(text.condition, record.conditions), "mean"]}
+    columns = {key: [*(to_text(values[key]) for values in record.conditions), ""] for key in record.conditions[0]}
+    next(iter(columns.values()))[-1] = "mean"
     for name, score in record.scores.items():
         if every_score or score.prominence != "detail":
             cells = [text.estimate(row.estimate(name, index)) for index in indices]
             columns[f"{name}\n{score.unit}"] = _aligned(cells)
     table = tabulate(columns, "keys", disable_numparse=True, stralign="right", preserve_whitespace=True)
+    if len(record.conditions) == 1:  # its mean says nothing new
+        table = table.rpartition("\n")[0]
     return f"{table}\n± is the 95 % interval."
 
 

@@ -1,6 +1,7 @@
 """Numbers and labels as every view writes them."""
 
 import math
+from collections.abc import Mapping
 
 from beambench.records import Expense, Header, Record
 from beambench.settings import to_text
@@ -32,13 +33,12 @@ def heading(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def condition(values: dict[str, float]) -> str:
-    return ", ".join(map(to_text, values.values()))
+def assignments(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={to_text(value)}" for key, value in values.items())
 
 
 def setting(record: Record) -> str:
-    task = record.header.task
-    return ", ".join([task.name, *(f"{key}={to_text(value)}" for key, value in task.changed.items())])
+    return f"{record.header.task.name}, {assignments(record.header.task.changed)}"
 
 
 def arguments(header: Header) -> list[str]:

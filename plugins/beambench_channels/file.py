@@ -94,7 +94,9 @@ class File(beambench.Source):
         }
         users = None if recording.grouped else recording.length["user"]
         notes = tuple(f"{self.path.name}: {note}" for note in recording.notes)
-        return beambench.Description(self.path.name, identity, users, recording.length["antenna"], notes)
+        return beambench.Description(
+            name=self.path.name, identity=identity, users=users, antennas=recording.length["antenna"], notes=notes
+        )
 
     def describe(self) -> beambench.Description:
         return self._description

@@ -35,7 +35,11 @@ class O1Replica(_PaperSplit):
             "o1_60_replica is a street simulated by beambench, not DeepMIMO's O1_60. "
             "To use the real data, download it with: beambench fetch o1_60"
         )
-        return beambench.Description(notes=(note,))
+        return replace(super().describe(), notes=(note,))
+
+    @property
+    def carrier_hz(self) -> float:
+        return 60e9
 
     def survey(self) -> tuple[Tensor, Tensor]:
         rows = torch.arange(_ROWS * _COLUMNS) // _COLUMNS + 1
@@ -44,7 +48,7 @@ class O1Replica(_PaperSplit):
     def rays_to(self, positions: Tensor) -> beambench.Rays:
         grid = torch.stack([positions % _COLUMNS, positions // _COLUMNS, torch.zeros_like(positions)], -1)
         users = _SPACING * grid.double() + torch.tensor(_FIRST_USER, dtype=torch.float64)
-        return trace(_PLANES, _BASE_STATION, users, carrier_hz=60e9, reflections=4)
+        return trace(_PLANES, _BASE_STATION, users, self.carrier_hz, reflections=4)
 
 
 @dataclass
@@ -61,7 +65,7 @@ class O1(_PaperSplit, DeepMIMO):
     def _fetch_command(self) -> str:
         return "beambench fetch o1_60"
 
-    def resolve(self) -> beambench.Source:
+    def resolve(self, task: str) -> beambench.Source:
         if self.scenario is not None:
             raise beambench.BeambenchError("dataset.scenario belongs to dataset=deepmimo. Use that instead.")
         if self.origin == "deepmimo" or (self.origin == "auto" and (self.path or find(self._name))):
@@ -71,4 +75,4 @@ class O1(_PaperSplit, DeepMIMO):
                 "The replica has only BS1 and the main street's users, and reads no folder. "
                 f"Leave those settings unset, or get the real data with `{self._fetch_command}`."
             )
-        return O1Replica(self.array_axis, self.fit_rows, self.test_rows)
+        return O1Replica(**self.array_settings, fit_rows=self.fit_rows, test_rows=self.test_rows)

@@ -19,7 +19,7 @@ from torch import Tensor
 
 import beambench
 
-_MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "rx_pos")
+_MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "aoa_az", "aoa_el", "rx_pos")
 
 
 def _deepmimo() -> Any:
@@ -133,12 +133,12 @@ class Scenario:
         return torch.cat([torch.ones(1, dtype=torch.long), 1 + turns.cumsum(0)])
 
     def rays(self, positions: Tensor) -> beambench.Rays:
-        power, phase, delay, azimuth, zenith = (self._matrices[key][positions].double() for key in _MATRICES[:5])
+        power, phase, delay, *angles = (self._matrices[key][positions].double() for key in _MATRICES[:-1])
         phase = phase.deg2rad()
         if self._from_sionna:  # its phases lack the carrier's term, without which no user would fade
             phase = phase - 2 * math.pi * self.carrier_hz * delay
         gain = torch.polar(10 ** (power / 20), phase)
-        parts = (gain, azimuth.deg2rad(), zenith.deg2rad())
+        parts = (gain, delay, *(angle.deg2rad() for angle in angles))
         return beambench.Rays(*(part.masked_fill(power.isnan(), 0) for part in parts))  # NaN pads the paths
 
 

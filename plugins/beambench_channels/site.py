@@ -48,7 +48,7 @@ class Site(beambench.RaySource):
     @property
     def layout(self) -> dict[str, Any]:
         """This class's part of a board's identity."""
-        return {"array_axis": self.array_axis} | {name: rows and list(rows) for name, rows in self._rows.items()}
+        return self.array_settings | {name: rows and list(rows) for name, rows in self._rows.items()}
 
     @cached_property
     def _splits(self) -> dict[beambench.Split, Tensor]:

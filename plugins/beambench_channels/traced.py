@@ -1,6 +1,6 @@
 """Any DeepMIMO v4 scenario as a source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -53,7 +53,11 @@ class DeepMIMO(Site):
         name, users, lost = self._folder.absolute().name, len(paths.reached), int((~paths.reached).sum())
         dropped = f" Dropped {lost:,} of its {users:,} users: no path reaches them." if lost else ""
         note = f"{name}: base station {paths.base_station} at {paths.carrier_hz / 1e9:.4g} GHz.{dropped}"
-        return beambench.Description(name, {"deepmimo": paths.digest, **self.layout}, notes=(note,))
+        return replace(super().describe(), name=name, identity={"deepmimo": paths.digest, **self.layout}, notes=(note,))
+
+    @property
+    def carrier_hz(self) -> float:
+        return self._paths.carrier_hz
 
     def survey(self) -> tuple[Tensor, Tensor]:
         return self._paths.rows, self._paths.reached

@@ -59,13 +59,20 @@ def trace(
             images[..., index, plane.axis] = 2 * plane.position - images[..., index, plane.axis]
     offset = images - receivers.new_tensor(transmitter)
     length = offset.norm(dim=-1)
-    x, y, z = direction = (offset / length[..., None]).unbind(-1)
+    departure = offset / length[..., None]
+    flips = [[(-1) ** sum(plane.axis == axis for plane in path) for axis in range(3)] for path in paths]
+    arrival = -departure * torch.tensor(flips)
 
     wavelength = speed_of_light / carrier_hz
     gain = torch.polar(wavelength / (4 * math.pi * length), -2 * math.pi * length / wavelength)
     for plane in planes:
-        reflection = plane.reflection(direction[plane.axis].abs(), carrier_hz)
+        reflection = plane.reflection(departure[..., plane.axis].abs(), carrier_hz)
         hits = torch.tensor([path.count(plane) for path in paths])
         for bounce in range(int(hits.max())):
             gain = torch.where(hits > bounce, gain * reflection, gain)
-    return beambench.Rays(gain, azimuth=torch.atan2(y, x), zenith=z.acos())
+    return beambench.Rays(gain, length / speed_of_light, *_angles(departure), *_angles(arrival))
+
+
+def _angles(direction: Tensor) -> tuple[Tensor, Tensor]:
+    x, y, z = direction.unbind(-1)
+    return torch.atan2(y, x), z.acos()

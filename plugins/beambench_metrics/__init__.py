@@ -1,7 +1,7 @@
 """The built-in metrics."""
 
 import beambench
-from beambench_metrics import ber, costs, rates, sensitivity
+from beambench_metrics import ber, costs, rates, sensitivity, tracking
 
 
 @beambench.hookimpl
@@ -10,6 +10,9 @@ def beambench_metrics() -> dict[str, type]:
         "sum_rate": rates.SumRate,
         "mmse_share": rates.MMSEShare,
         "min_rate": rates.MinRate,
+        "sinr_loss": tracking.SINRLoss,
+        "spectral_efficiency": tracking.SpectralEfficiency,
+        "adaptability": tracking.Adaptability,
         "sinr": rates.SINR,
         "power": rates.Power,
         "ber_qpsk": ber.BERQPSK,
@@ -20,6 +23,7 @@ def beambench_metrics() -> dict[str, type]:
         "nmse": sensitivity.NMSE,
         "delta_nmse": sensitivity.DeltaNMSE,
         "rate_loss": sensitivity.RateLoss,
+        **tracking.convergence_metrics(),
         "latency": costs.Latency,
         "throughput": costs.Throughput,
         "flops": costs.FLOPs,

@@ -8,30 +8,31 @@ import torch
 from torch import Tensor
 
 import beambench
-from beambench_metrics.rates import PrecodingMetric
 
 SYMBOLS = 16  # for each user and episode; a multiple of the amplitude levels
+SLOTS = 20  # at most, of a tracking episode
 
 
 def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> Tensor:
-    """Each user's BER after dividing by its true gain.
+    """Each receiver's BER after dividing by its true gain. Receiver k wants user k.
 
-    `gains` is H F, [batch, user, user]. `uniform`, U[0, 1) of shape [batch, user, symbol, 2], picks the
-    interfering symbols; a user's own take every level equally often. Returns [batch, user].
+    `gains` is [batch, receiver, user]. `uniform`, U[0, 1) of shape [batch, user, symbol, 2], picks the
+    interfering symbols; the wanted ones take every level equally often. Returns [batch, receiver].
     """
     levels, device = 2 ** (bits // 2), gains.device
     half_step = math.sqrt(1.5 / (levels**2 - 1))  # for symbols of unit power
     gains = gains * (half_step / math.sqrt(noise))  # now erfc takes a distance as it is
     own = gains.diagonal(dim1=-2, dim2=-1)
-    derotated = (gains - own.diag_embed()) * torch.exp(-1j * own.angle())[..., None]
+    derotated = gains * (1 - torch.eye(*gains.shape[-2:], device=device)) * torch.exp(-1j * own.angle())[..., None]
     symbols = torch.view_as_complex(2 * (uniform * levels).floor().float() - (levels - 1)).to(device)
     interference = torch.view_as_real(derotated.to(symbols.dtype) @ symbols)
     interference = interference.reshape(*own.shape, -1, levels, 1)  # [..., repeat, level sent, 1]
 
     offsets, bit_changes = (table.to(device) for table in _thresholds(levels))
     margin = offsets.abs() * own.abs().float()[..., None, None, None] - offsets.sign() * interference
-    crossings: Tensor = margin.clamp_(-9, 9).erfc_().flatten(-2)  # erfc(9) = 4e-37, and is slow beyond
-    return (crossings @ bit_changes.flatten()).mean(-1) / (levels * bits)
+    crossings = margin.clamp_(-9, 9).erfc_().flatten(-2)  # erfc(9) = 4e-37, and is slow beyond
+    rate: Tensor = (crossings @ bit_changes.flatten()).mean(-1) / (levels * bits)
+    return rate
 
 
 def _thresholds(levels: int) -> tuple[Tensor, Tensor]:
@@ -45,14 +46,19 @@ def _thresholds(levels: int) -> tuple[Tensor, Tensor]:
     return offsets, wrong.diff() * offsets.sign()
 
 
-class _BER(PrecodingMetric):
+class _BER(beambench.Metric):
     bits: ClassVar[int]
-    better = "lower"
+    tasks, better = ("precoding", "tracking"), "lower"
 
-    def measure(self, trial: beambench.Trial) -> Tensor:
-        gains = trial.outcome.gains
-        uniform = trial.random("symbols").uniform(gains.shape[-1], SYMBOLS, 2)
-        return bit_error_rate(gains, trial.noise, self.bits, uniform).mean(-1)
+    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+        gains = trial.outcome.gains  # [episode, receiver or slot, user]
+        if isinstance(trial, beambench.TrackingTrial):  # one receiver, in evenly spaced slots
+            gains = gains[:, :: -(-gains.shape[1] // SLOTS), None]
+        else:
+            gains = gains[:, None]
+        uniform = trial.random("symbols").uniform(gains.shape[1], gains.shape[-1], SYMBOLS, 2)
+        rates = bit_error_rate(gains.flatten(0, 1), trial.noise, self.bits, uniform.flatten(0, 1))
+        return rates.reshape(len(gains), -1).mean(-1)
 
 
 @dataclass

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 import beambench
-from beambench_metrics.flops import count_flops, stays_in_torch
 
 _BUDGET_SECONDS = 0.15  # for the repeats of one timing
 _PATIENCE_SECONDS = 3.0  # past this, a slow algorithm is not held to the least number of repeats
@@ -63,10 +62,10 @@ class FLOPs(beambench.Cost):
     """Real floating-point operations a decision, counted as torch runs them."""
 
     def measure(self, workload: beambench.Workload) -> list[float]:
-        if not stays_in_torch(workload.pose(range(1)).run):
+        if not beambench.stays_in_torch(workload.pose(range(1)).run):
             return []
         call = workload.pose(range(min(workload.episodes, _FLOP_EPISODES)))
-        count = count_flops(call.run)
+        count = beambench.count_flops(call.run)
         return [] if count is None else [count / call.decisions]
 
 
@@ -91,7 +90,7 @@ class Memory(beambench.Cost):
     unit = "kB"
 
     def measure(self, workload: beambench.Workload) -> list[float]:
-        if not stays_in_torch(workload.pose(range(1)).run):
+        if not beambench.stays_in_torch(workload.pose(range(1)).run):
             return []
         call = workload.pose(range(1))
         os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself

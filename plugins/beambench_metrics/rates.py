@@ -16,9 +16,11 @@ def sum_rate(sinr: Tensor) -> Tensor:
     return beambench.rate(sinr).sum(-1)
 
 
-def mean_sinr(outcome: beambench.Outcome) -> Tensor:
-    """The users' mean, which stays positive when one is switched off: [episode]."""
-    return outcome.sinr.mean(-1).clamp_min(1e-30)
+def sinr_db(outcome: beambench.Outcome | beambench.Track) -> Tensor:
+    """[episode]. Slots are averaged in dB; users are averaged before, since one may be switched off."""
+    if isinstance(outcome, beambench.Track):
+        return 10 * outcome.sinr.log10().mean(-1)
+    return 10 * outcome.sinr.mean(-1).clamp_min(1e-30).log10()
 
 
 def digital_mmse(trial: beambench.Trial) -> Tensor:
@@ -59,13 +61,13 @@ class MinRate(PrecodingMetric):
 
 
 @dataclass
-class SINR(PrecodingMetric):
-    """The users' mean SINR, averaged over episodes in dB."""
+class SINR(beambench.Metric):
+    """The users' mean SINR, averaged over slots and episodes in dB."""
 
     unit, better = "dB", "higher"
 
-    def measure(self, trial: beambench.Trial) -> Tensor:
-        return 10 * mean_sinr(trial.outcome).log10()
+    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+        return sinr_db(trial.outcome)
 
 
 @dataclass

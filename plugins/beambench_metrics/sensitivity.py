@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 import beambench
-from beambench_metrics.rates import PrecodingMetric, digital_mmse, mean_sinr, sum_rate
+from beambench_metrics.rates import PrecodingMetric, digital_mmse, sinr_db, sum_rate
 
 CSI_NMSE = 0.1
 
@@ -21,23 +22,24 @@ def _perfect_and_perturbed(trial: beambench.Trial) -> tuple[beambench.Outcome, b
 
 
 @dataclass
-class Robustness(PrecodingMetric):
+class Robustness(beambench.Metric):
     """SINR at csi_nmse 0.1 over SINR with perfect CSI."""
 
     better = "higher"
 
-    def measure(self, trial: beambench.Trial) -> Tensor:
-        return mean_sinr(trial.variant(csi_nmse=CSI_NMSE)) / mean_sinr(trial.variant(csi_nmse=0))
+    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+        change_db = sinr_db(trial.variant(csi_nmse=CSI_NMSE)) - sinr_db(trial.variant(csi_nmse=0))
+        return torch.pow(10, change_db / 10)
 
 
 @dataclass
-class PerturbedSINR(PrecodingMetric):
+class PerturbedSINR(beambench.Metric):
     """SINR at csi_nmse 0.1. A poor precoder has little to lose, so read robustness beside this."""
 
     unit, better = "dB", "higher"
 
-    def measure(self, trial: beambench.Trial) -> Tensor:
-        return 10 * mean_sinr(trial.variant(csi_nmse=CSI_NMSE)).log10()
+    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+        return sinr_db(trial.variant(csi_nmse=CSI_NMSE))
 
 
 @dataclass

@@ -35,6 +35,7 @@ def make_scenario(folder, rows=20, columns=10, suffix=".npz", **matrices):
     padding = np.where(np.arange(3) > np.arange(users)[:, None] % 3, np.nan, 1)
     grid = np.stack([np.arange(users) % columns, np.arange(users) // columns, np.full(users, 2)], -1)
     spans = {"power": (-120, -90), "phase": (-180, 180), "delay": (0, 1e-6), "aod_az": (0, 360), "aod_el": (0, 180)}
+    spans |= {"aoa_az": (0, 360), "aoa_el": (0, 180)}
     for station in (1, 2):
         drawn = {key: rng.uniform(*span, (users, 3)) * padding for key, span in spans.items()}
         for key, matrix in (drawn | {"rx_pos": grid} | matrices).items():
@@ -51,7 +52,8 @@ def test_real_ray_tracing_gives_deepmimos_own_channels(monkeypatch):
     folder = outside(NEW_YORK)
     monkeypatch.setitem(deepmimo.config._config, "scenarios_folder", str(folder.parent))
     theirs = deepmimo.load(folder.name, tx_sets={3: [0]}, rx_sets=[0]).compute_channels()[:, 0, :, 0] * 512**0.5
-    ours = beambench.synthesise(DeepMIMO(path=folder).rays_to(torch.arange(5148)[:, None]), 8, "y")[:, 0].numpy()
+    ours = beambench.synthesise(DeepMIMO(path=folder).rays_to(torch.arange(5148)[:, None]), beambench.Array(8))
+    ours = ours.reshape(5148, 8).numpy()
     assert ours[80, 1] / 512**0.5 == pytest.approx(-2.0509233e-06 - 2.89208e-06j, rel=1e-5)
     assert np.all(np.linalg.norm(ours - theirs, axis=1) <= 1e-4 * np.linalg.norm(theirs, axis=1))
     drawn = draw(DeepMIMO(path=folder), episodes=5)[0].flatten(0, 1).numpy()
@@ -72,7 +74,7 @@ def test_real_grids_have_their_rows():
 def test_the_hosted_o1s_first_base_station_is_set_5():
     Path("o1_60").mkdir()
     shutil.copy(outside("data/o1_60_metadata/params.json"), "o1_60")
-    with pytest.raises(beambench.BeambenchError, match="lacks .*power_t005_tx000_r000"):
+    with pytest.raises(beambench.BeambenchError, match=r"lacks .*power_t005_tx000_r000"):
         quick_run(dataset={"name": "o1_60", "path": "o1_60"})
 
 

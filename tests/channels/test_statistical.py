@@ -21,23 +21,23 @@ def test_rayleigh_is_white():
 
 def test_clustered_has_the_correlation_of_uniform_angles():
     lags = np.subtract.outer(range(8), range(8))
-    np.testing.assert_allclose(covariance(Clustered()), j0(np.pi * lags), atol=0.025)
+    np.testing.assert_allclose(covariance(Clustered().resolve("precoding")), j0(np.pi * lags), atol=0.025)
 
 
 def test_a_clusters_rays_have_the_stated_spread():
     angles = np.radians(10) * np.random.default_rng(0).normal(size=100_000)
     expected = np.exp(1j * np.pi * np.outer(range(8), np.sin(angles))).mean(1)
-    source = Clustered(clusters=1, cluster_rays=8, spread_deg=10, sector_deg=0)
+    source = Clustered(clusters=1, cluster_rays=8, spread_deg=10, sector_deg=0).resolve("precoding")
     np.testing.assert_allclose(covariance(source)[:, 0], expected, atol=0.025)
 
 
-@pytest.mark.parametrize("source", [Rayleigh(), Clustered()])
+@pytest.mark.parametrize("source", [Rayleigh(), Clustered().resolve("precoding")])
 def test_splits_share_no_channel(source):
     channels = torch.cat([draw(source, split)[0].flatten() for split in ("train", "validation", "test")])
     assert len(channels.real.unique()) == len(channels)
 
 
 def test_a_path_from_above_the_horizon_meets_a_dft_beam_of_a_vertical_array():
-    ray = beambench.Rays(*(torch.tensor([[[value]]]) for value in (1 + 0j, 0.7, math.radians(60))))
-    beamspace = np.abs(np.fft.fft(beambench.synthesise(ray, 8, "z")[0, 0]))
+    ray = beambench.Rays(*(torch.tensor([[[value]]]) for value in (1 + 0j, 0.0, 0.7, math.radians(60), 0.0, 0.0)))
+    beamspace = np.abs(np.fft.fft(beambench.synthesise(ray, beambench.Array(8, axis="z")).flatten()))
     np.testing.assert_allclose(beamspace, 8 * np.eye(8)[2], atol=1e-4)  # 30° up: sin = 2/4

@@ -24,8 +24,8 @@ def test_metal_ground_gives_the_two_ray_model():
     lengths, wavelength = np.hypot(50, [4, 8]), LIGHT / 3e9
     expected = wavelength / (4 * np.pi * lengths) * np.exp(-2j * np.pi * lengths / wavelength)
     np.testing.assert_allclose(rays.gain, expected, rtol=1e-5)
-    np.testing.assert_allclose(rays.zenith, np.pi / 2 + np.arctan([4 / 50, 8 / 50]))
-    np.testing.assert_allclose(rays.azimuth, np.arctan2(40, 30))
+    np.testing.assert_allclose(rays.departure_zenith, np.pi / 2 + np.arctan([4 / 50, 8 / 50]))
+    np.testing.assert_allclose(rays.departure_azimuth, np.arctan2(40, 30))
 
 
 def test_reflection_has_its_textbook_values():
@@ -50,8 +50,8 @@ def test_a_street_matches_sionnas_ray_tracer():
     street = [Plane(1, 9.571564, 5.24, 1.136), Plane(1, -8.613335, 1.99, 0.378), Plane(2, -0.030794, 5.24, 1.136)]
     ours = trace(street, (-10, 7.5, 6), at(18.2, -2.2, 2), 60000002048, reflections=1)
     order = ours.gain.abs().argsort(descending=True)
-    np.testing.assert_allclose(ours.azimuth[order], theirs.azimuth, atol=1e-4)
-    np.testing.assert_allclose(ours.zenith[order], theirs.zenith, atol=1e-4)
+    np.testing.assert_allclose(torch.stack(ours[2:])[:, order], torch.stack(theirs[2:]), atol=1e-4)
+    np.testing.assert_allclose(ours.delay[order], theirs.delay, rtol=1e-4)
     np.testing.assert_allclose(ours.gain[order], theirs.gain, rtol=0.03)
 
 

@@ -166,7 +166,7 @@ def test_normalisation_keeps_what_it_says():
         def draw(self, request):
             gain = torch.tensor([1e-6, 9e-6])
             return beambench.Channels(
-                torch.ones(len(request.episodes), *request.sizes.shape) * (2j * gain.sqrt()[:, None, None]), gain
+                torch.ones(len(request.episodes), *request.shape) * (2j * gain.sqrt()[:, None, None]), gain
             )
 
     def power(normalize):

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import beambench
+from beambench.flops import count_flops
 from beambench.registry import Registry
 from beambench_metrics import costs
-from beambench_metrics.flops import count_flops
 from support import gaussian, quick_run
 
 A, B = gaussian(5, 4, 8), gaussian(5, 8, 3)

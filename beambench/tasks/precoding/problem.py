@@ -8,8 +8,9 @@ from torch import Tensor
 
 from beambench.beamformers import Beamformer, Hybrid
 from beambench.errors import BeambenchError
-from beambench.linalg import abs2
+from beambench.linalg import abs2, rate, sinr
 from beambench.randomness import Random
+from beambench.tasks.hardware import checked_precoder
 
 _MAX_SNR_DB = 250  # single precision holds this, with room to spare
 
@@ -24,6 +25,7 @@ class Setup:
     snr_db: tuple[float, ...]
     device: torch.device
     gain_db: float = 0.0  # mean large-scale gain left by task.normalize: users receive snr_db + gain_db
+    rows: int = 1  # of the array, whose antennas count row by row
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Examples:
     key: tuple[str | int, ...]  # seeds the estimation error
     fit_seed: int
     episodes: range
+    csi_nmse: float = 0.0  # the board's
 
     def with_error(self, csi_nmse: Tensor | float) -> "Examples":
         """Ĥ = H + E, with E white and E‖E‖² = csi_nmse·‖H‖². `csi_nmse` is one number or [episode]."""
@@ -78,6 +81,28 @@ class Examples:
             rf_chains=self.setup.rf_chains,
             random=Random(("algorithm", self.fit_seed), self.episodes),
         )
+
+    def achieved(self, precoder: "Precoder", snr_db: float, csi_nmse: float) -> "Outcome":
+        """What a precoder achieves on these channels, given estimates with that error."""
+        output = precoder.precode(self.with_error(csi_nmse).problem(snr_db))
+        shape = (len(self.channel), self.setup.antennas, self.setup.users)
+        matrix = checked_precoder(output, precoder.hardware, shape, self.setup.rf_chains).to(self.channel.device)
+        gains = self.channel @ matrix
+        return Outcome(matrix, gains, sinr(gains, 10 ** (-snr_db / 10)))
+
+    def loss(self, precoder: "Precoder") -> float:
+        """Minus the mean sum rate over the board's conditions."""
+        sinrs = [self.achieved(precoder, snr_db, self.csi_nmse).sinr for snr_db in self.setup.snr_db]
+        return -float(rate(torch.stack(sinrs)).sum(-1).mean())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A checked precoder on the true channel, in double precision."""
+
+    precoder: Tensor  # [episode, antenna, user]
+    gains: Tensor  # [episode, user, user]: H F
+    sinr: Tensor  # [episode, user]
 
 
 class Precoder(Beamformer, ABC):

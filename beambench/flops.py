@@ -128,7 +128,7 @@ class _Counter(TorchDispatchMode):
 
 def count_flops(work: Callable[[], object]) -> float | None:
     """None if `work` uses an operator whose cost is not known here."""
-    counter = _Counter()
+    counter = _Counter()  # type: ignore[no-untyped-call]
     with torch.no_grad(), counter:
         work()
     return counter.total

@@ -1,0 +1,49 @@
+"""Uniform linear and planar arrays of isotropic elements."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Axis = Literal["x", "y", "z"]
+
+
+@dataclass(frozen=True)
+class Array:
+    """`rows` rows, each along `axis`, stacked along z (along y if `axis` is z). Antennas count row by row.
+
+    The whole is then tilted about y, so that x dips below the horizon, and turned about z from x towards y.
+    """
+
+    antennas: int
+    rows: int = 1
+    axis: Axis = "y"
+    spacing: float = 0.5  # wavelengths
+    bearing_deg: float = 0.0
+    tilt_deg: float = 0.0
+
+    def response(self, azimuth: Tensor, zenith: Tensor) -> Tensor:
+        """exp(j2π·position·direction / λ), with the first antenna at the origin: [...] -> [..., antenna]."""
+        turned, tilt = azimuth - math.radians(self.bearing_deg), math.radians(self.tilt_deg)
+        x, y, z = zenith.sin() * turned.cos(), zenith.sin() * turned.sin(), zenith.cos()
+        local = {"x": x * math.cos(tilt) - z * math.sin(tilt), "y": y, "z": x * math.sin(tilt) + z * math.cos(tilt)}
+        row = self._line(local[self.axis], self.antennas // self.rows)
+        if self.rows == 1:
+            return row
+        column = self._line(local["y" if self.axis == "z" else "z"], self.rows)
+        return (column[..., :, None] * row[..., None, :]).flatten(-2)
+
+    def _line(self, cosine: Tensor, count: int) -> Tensor:
+        return phasor(cosine[..., None] * (2 * math.pi * self.spacing * torch.arange(count, dtype=cosine.dtype)))
+
+
+def phasor(phase: Tensor) -> Tensor:
+    """exp(j·phase), faster than `torch.polar`."""
+    return torch.complex(phase.cos(), phase.sin())
+
+
+def squarest_rows(antennas: int) -> int:
+    """The rows of the planar array that is nearest a square, and no taller than wide."""
+    return max(rows for rows in range(1, math.isqrt(antennas) + 1) if antennas % rows == 0)

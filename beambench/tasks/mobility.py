@@ -1,0 +1,43 @@
+"""Speeds and slot lengths, for the tasks in which users move."""
+
+import math
+
+from scipy.constants import speed_of_light
+
+from beambench.channels.source import Description
+from beambench.errors import UnsupportedError
+from beambench.tasks.base import Condition
+
+Timing = tuple[tuple[float, ...] | None, float | None]  # task.speed_kmh and task.slot_ms
+
+
+def resolve(
+    data: Description, speeds: tuple[float, ...] | None, slot_ms: float | None, usual: tuple[float, ...]
+) -> Timing:
+    """Both with their defaults filled in. A recording moves as it was recorded, so there both stay None."""
+    if data.motion is None:
+        raise UnsupportedError("The dataset has no time axis, so its users cannot move. Choose another dataset.")
+    if data.motion == "recorded" or data.carrier_hz is None:
+        if speeds or slot_ms:
+            raise UnsupportedError("A recording moves as it was recorded. Leave task.speed_kmh and task.slot_ms unset.")
+        return None, None
+    # Slots halve as the carrier doubles, or at mmWave every method would fail at every speed.
+    halvings = round(math.log2(data.carrier_hz / 3.5e9)) if data.carrier_hz > 7.2e9 else 0
+    return speeds or usual, slot_ms or 0.125 / 2**halvings
+
+
+def metres_per_slot(speed_kmh: float, slot_ms: float) -> float:
+    return speed_kmh / 3.6 * slot_ms / 1000
+
+
+def conditions(levels: tuple[float, ...], timing: Timing, data: Description) -> list[Condition]:
+    """Each SNR at each speed. The greatest Doppler shift times the slot is what makes a speed hard."""
+    speeds, slot_ms = timing
+    if speeds is None or slot_ms is None or data.carrier_hz is None:
+        return [{"snr_db": level} for level in levels]
+    doppler = {speed: metres_per_slot(speed, slot_ms) * data.carrier_hz / speed_of_light for speed in speeds}
+    return [
+        {"snr_db": level, "speed_kmh": speed, "doppler_x_slot": float(f"{doppler[speed]:.2g}")}
+        for level in levels
+        for speed in speeds
+    ]

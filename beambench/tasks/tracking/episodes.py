@@ -1,0 +1,54 @@
+"""A split's episodes, for a tracker to learn from, be tuned on, or report on. They are drawn on demand."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+
+from beambench.channels.feed import Feed
+from beambench.errors import BeambenchError
+from beambench.randomness import Random
+from beambench.tasks.tracking.clip import Clip
+from beambench.tasks.tracking.problem import Tracker, TrackingSetup
+from beambench.tasks.tracking.trial import Track, follow
+
+_TUNING_EPISODES = 384
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """The board's conditions take turns among the episodes. Those to fit on are one clip long."""
+
+    setup: TrackingSetup
+    segment: int  # slots for which speed and SNR hold
+    _feed: Feed
+    _chunks: Callable[[Feed], Iterable[Feed]]
+    _clips: Callable[[Feed, float], Iterator[Clip]]
+    _fit_seed: int
+
+    def __len__(self) -> int:
+        return len(self._feed)
+
+    def clips(self, count: int | None = None, change_share: float = 0.0) -> Iterator[Clip]:
+        """The first `count` episodes with their truth, a batch at a time. That share has an abrupt change."""
+        if self._feed.request.split == "test":
+            raise BeambenchError("An algorithm may not see the test channels. Use `track` for its scores.")
+        for chunk in self._chunks(self._feed.head(count or len(self))):
+            yield from self._clips(chunk, change_share)
+
+    def track(self, tracker: Tracker) -> Track:
+        """Run any prepared tracker on these episodes, a batch at a time, in order."""
+        tracks = [self._follow(tracker, chunk, self._clips(chunk, 0.0)) for chunk in self._chunks(self._feed)]
+        return Track(torch.cat([track.gains for track in tracks]), torch.cat([track.optimum for track in tracks]))
+
+    def loss(self, tracker: Tracker) -> float:
+        """The mean loss to the optimum in dB, on the first few hundred episodes."""
+        return float(torch.cat([self._follow(tracker, *held).loss_db for held in self._held]).mean())
+
+    @cached_property
+    def _held(self) -> list[tuple[Feed, list[Clip]]]:
+        return [(chunk, list(self._clips(chunk, 0.0))) for chunk in self._chunks(self._feed.head(_TUNING_EPISODES))]
+
+    def _follow(self, tracker: Tracker, chunk: Feed, clips: Iterable[Clip]) -> Track:
+        return follow(tracker, clips, Random(("algorithm", self._fit_seed), chunk.request.episodes), self.setup.warmup)

@@ -1,0 +1,85 @@
+"""How closely a tracker follows the optimum, and how soon it recovers from an abrupt change."""
+
+from dataclasses import dataclass, make_dataclass
+from functools import cache
+from typing import ClassVar
+
+from torch import Tensor
+
+import beambench
+
+
+class TrackingMetric(beambench.Metric):
+    tasks = ("tracking",)
+
+
+@dataclass
+class SINRLoss(TrackingMetric):
+    """10·log10(optimum / SINR), averaged over the scored slots."""
+
+    unit, better, prominence = "dB", "lower", "headline"
+
+    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+        return trial.outcome.loss_db.mean(-1)
+
+
+@dataclass
+class SpectralEfficiency(TrackingMetric):
+    """log2(1 + SINR), averaged over the scored slots."""
+
+    unit, better, prominence = "bit/s/Hz", "higher", "summary"
+
+    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+        return beambench.rate(trial.outcome.sinr).mean(-1)
+
+
+@dataclass
+class Adaptability(TrackingMetric):
+    """SINR over the optimum, averaged over the scored slots."""
+
+    better = "higher"
+
+    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+        return (trial.outcome.sinr / trial.outcome.optimum.clamp_min(1e-30)).mean(-1)
+
+
+class _Convergence(TrackingMetric):
+    percent: ClassVar[int]
+
+    def waiting(self, trial: beambench.TrackingTrial) -> Tensor:
+        """Whether the level is yet to be reached, in each slot from the change on: [episode, slot]."""
+        track = trial.variant(csi_nmse=trial.csi_nmse, change=True)
+        return (track.sinr >= track.optimum * (self.percent / 100)).cumsum(-1) == 0
+
+
+class _Time(_Convergence):
+    """Slots after an abrupt change until {} % of the optimum, censored at the episode's end."""
+
+    unit, better = "slots", "lower"
+
+    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+        return 1 + self.waiting(trial)[:, :-1].sum(-1).double()
+
+
+class _Share(_Convergence):
+    """The share of episodes that reach {} % of the optimum after an abrupt change."""
+
+    better = "higher"
+
+    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+        return (~self.waiting(trial)[:, -1]).double()
+
+
+@cache
+def convergence_metrics() -> dict[str, type]:
+    """Most episodes never reach 99 %, so each time comes with the share that arrives."""
+    return {
+        f"convergence_{percent}{suffix}": make_dataclass(
+            f"Convergence{percent}{base.__name__}",
+            [],
+            bases=(base,),
+            namespace={"percent": percent, "__doc__": str(base.__doc__).format(percent), "__module__": __name__},
+        )
+        for percent in (50, 90, 95, 99)
+        for suffix, base in (("", _Time), ("_share", _Share))
+    }

@@ -1,0 +1,28 @@
+"""What trackers estimate from a slot's pilots, and how they average it over slots."""
+
+import torch
+from torch import Tensor
+
+
+def channel_and_interference(snapshots: Tensor, pilots: Tensor) -> tuple[Tensor, Tensor]:
+    """ĥ = X s* / P, and the covariance Q of the residual X - ĥ sᵀ.
+
+    [..., antenna, pilot], [..., pilot] -> [..., antenna], [..., antenna, antenna]
+    """
+    estimate = (snapshots * pilots.conj()[..., None, :]).mean(-1)
+    residual = snapshots - estimate[..., None] * pilots[..., None, :]
+    return estimate, residual @ residual.mH / max(pilots.shape[-1] - 1, 1)
+
+
+def exponential_mean(mean: Tensor | None, value: Tensor, forgetting: float, index: int) -> Tensor:
+    """The mean after slot `index`, with weights forgetting^age that add up to 1."""
+    if mean is None:
+        return value
+    return torch.lerp(mean, value, (1 - forgetting) / (1 - forgetting ** (index + 1)))
+
+
+def loaded_solve(covariance: Tensor, vector: Tensor, loading: float) -> Tensor:
+    """(covariance + loading·I)⁻¹ vector: [..., antenna, antenna], [..., antenna] -> [..., antenna]."""
+    loaded = covariance + loading * torch.eye(vector.shape[-1], device=vector.device)
+    solution: Tensor = torch.linalg.solve_ex(loaded, vector[..., None]).result
+    return solution[..., 0]
