@@ -20,12 +20,14 @@ from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
 from beambench.metrics import Call, Cost, Metric, Ratio, Workload
 from beambench.randomness import Random
 from beambench.runner import Result, execute
-from beambench.tasks.precoding.problem import Examples, Outcome, Precoder, Problem, Setup
-from beambench.tasks.precoding.trial import Trial
 from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
 from beambench.tasks.tracking.episodes import Episodes
 from beambench.tasks.tracking.problem import Slot, Tracker, TrackingSetup
 from beambench.tasks.tracking.trial import Track, TrackingTrial
+from beambench.tasks.transmit.hardware import quantize
+from beambench.tasks.transmit.link import LinkBeamformer, LinkExamples, LinkProblem, LinkSetup, Transceiver
+from beambench.tasks.transmit.precoding import Examples, Precoder, Problem, Setup
+from beambench.tasks.transmit.trial import Outcome, Trial
 from beambench.training import train
 from beambench.tuning import tunable
 
@@ -43,6 +45,10 @@ __all__ = [
     "Episodes",
     "Examples",
     "Hybrid",
+    "LinkBeamformer",
+    "LinkExamples",
+    "LinkProblem",
+    "LinkSetup",
     "Metric",
     "Motion",
     "Outcome",
@@ -65,6 +71,7 @@ __all__ = [
     "Tracker",
     "TrackingSetup",
     "TrackingTrial",
+    "Transceiver",
     "Trial",
     "UnsupportedError",
     "Workload",
@@ -78,6 +85,7 @@ __all__ = [
     "output_sinr",
     "phasor",
     "progress",
+    "quantize",
     "rate",
     "regularized_inverse",
     "run",

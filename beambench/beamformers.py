@@ -12,7 +12,7 @@ class Hybrid(NamedTuple):
     """A precoder in two stages. The non-zero entries of `analog` have modulus 1/√antennas."""
 
     analog: Tensor  # [batch, antenna, rf_chain]
-    baseband: Tensor  # [batch, rf_chain, stream]
+    baseband: Tensor  # [batch, rf_chain, stream]; in a link, [batch, subcarrier, rf_chain, stream]
 
 
 class Beamformer:

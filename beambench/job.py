@@ -152,13 +152,15 @@ def _choice(catalog: Catalog[T], plugin: T) -> records.Choice:
 
 
 def _metrics(registry: Registry, names: tuple[str, ...] | None, task: str) -> dict[str, Measure]:
-    """The chosen metrics, and always the task's headline."""
+    """The task's headline, then the chosen metrics."""
     serving = {name: cls for name, cls in registry.metrics.items() if task in (cls.tasks or (task,))}
     chosen = set(serving if names is None else map(registry.metrics.canonical, names))
     for name in chosen - serving.keys():
         raise BeambenchError(f"The metric '{name}' does not serve the task '{task}'. Leave it out.")
-    chosen.add(next(n for n, cls in serving.items() if issubclass(cls, Metric) and cls.prominence == "headline"))
-    return {name: cls() for name, cls in serving.items() if name in chosen}
+    headline = next(name for name, cls in serving.items() if issubclass(cls, Metric) and task in cls.ranks)
+    return {
+        name: cls() for name, cls in ({headline: serving[headline]} | serving).items() if name in {headline, *chosen}
+    }
 
 
 def _device(name: str) -> torch.device:

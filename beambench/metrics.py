@@ -29,8 +29,8 @@ class Ratio(NamedTuple):
 class Metric(Measure, ABC):
     """A score of each episode."""
 
-    # A task's first headline ranks its boards. Summaries stand beside it, and details below.
-    prominence: ClassVar[Literal["headline", "summary", "detail"]] = "detail"
+    ranks: ClassVar[tuple[str, ...]] = ()  # the tasks whose headline it is; the first to claim one has it
+    summary: ClassVar[bool] = False  # whether it stands beside the headline, or among the details
 
     @abstractmethod
     def measure(self, trial: Any) -> Tensor | Ratio:

@@ -89,7 +89,7 @@ class Sample(_Model):
 class Score(_Model):
     unit: str
     better: Literal["higher", "lower"] | None
-    prominence: Literal["headline", "summary", "detail"]
+    summary: bool
     samples: list[Sample]  # one for each condition
 
 
@@ -108,6 +108,7 @@ class Record(_Model):
     header: Header
     conditions: list[dict[str, float]]
     block_sizes: list[PositiveInt]
+    headline: str
     scores: dict[str, Score]
     costs: dict[str, Expense]
     curves: dict[str, list[float]]  # from the fit
@@ -118,7 +119,7 @@ class Record(_Model):
     def _is_whole(self) -> Self:
         if not (self.conditions and self.block_sizes):
             raise ValueError("it has no episodes")
-        if not any(score.prominence == "headline" for score in self.scores.values()):
+        if self.headline not in self.scores:
             raise ValueError("it has no headline score")
         for name, score in self.scores.items():
             lengths = {len(x) for s in score.samples for x in (s.blocks, s.denominators) if x is not None}

@@ -20,8 +20,9 @@ from beambench.errors import BeambenchError, explain, unknown
 from beambench.metrics import Measure
 from beambench.settings import defaults
 from beambench.tasks.base import Task
-from beambench.tasks.precoding.task import Precoding
 from beambench.tasks.tracking.task import Tracking
+from beambench.tasks.transmit.link import Link
+from beambench.tasks.transmit.precoding import Precoding
 
 T = TypeVar("T")
 
@@ -63,7 +64,7 @@ class Registry:
         self.sources = Catalog[Source]("dataset", Source)
         self.metrics = Catalog[Measure]("metric", Measure)
         self.tasks = Catalog[Task]("task", Task)
-        self.tasks.update(precoding=Precoding, tracking=Tracking)
+        self.tasks.update(precoding=Precoding, link=Link, tracking=Tracking)
         self.broken: dict[str, str] = {}
 
         # The built-ins come first, so that no other package can take their names.

@@ -51,6 +51,7 @@ def execute(job: Job) -> Result:
         header=header,
         conditions=stage.conditions,
         block_sizes=scores.block_sizes.tolist(),
+        headline=next(iter(metrics)),
         scores={name: scores.reduce(name, metric) for name, metric in metrics.items()},
         costs=costs,
         curves=fitted.curves,

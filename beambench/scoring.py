@@ -37,7 +37,7 @@ class Scores:
             )
             for index, values in enumerate(self.values(name))
         ]
-        return Score(unit=metric.unit, better=metric.better, prominence=metric.prominence, samples=samples)
+        return Score(unit=metric.unit, better=metric.better, summary=metric.summary, samples=samples)
 
     def _block_means(self, values: NDArray[np.float32]) -> list[float]:
         starts = self.block_sizes.cumsum() - self.block_sizes

@@ -25,7 +25,9 @@ def noise_at(snr_db, channel):
 
 
 def setup(antennas=8, users=4, rf_chains=4, snr_db=(10.0,)):
-    return beambench.Setup(antennas, users, rf_chains, snr_db, torch.device("cpu"))
+    return beambench.Setup(
+        antennas=antennas, users=users, rf_chains=rf_chains, snr_db=snr_db, device=torch.device("cpu")
+    )
 
 
 def pose(channel, noise, rf_chains=4):

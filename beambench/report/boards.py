@@ -39,7 +39,7 @@ class Row:
 
     @property
     def headline(self) -> str:
-        return next(name for name, score in self.scores.items() if score.prominence == "headline")
+        return self.records[-1].headline
 
     def _by_seed(self, metric: str) -> dict[int, list[Record]]:
         return _grouped((record for record in self.records if metric in record.scores), lambda h: h.seed)

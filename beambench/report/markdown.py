@@ -60,7 +60,7 @@ def _board(board: Board) -> Iterator[str]:
     yield from map(_escape, header.dataset.notes)
     yield f"To join board {header.board}:"
     yield textwrap.indent(shlex.join(["beambench", "run", "algo=NAME", *text.arguments(header)]), "    ")
-    leading = [name for name, score in scores.items() if score.prominence != "detail"]
+    leading = [name for name, score in scores.items() if score.summary or name == headline]
     hardware = [row.header.hardware.replace("_", " ") for row in rows]
     yield _table(rows, {"hardware": hardware, **means(leading), **_seeds(rows)})
     for row in rows:

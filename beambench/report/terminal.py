@@ -27,7 +27,7 @@ def _scores(record: Record, every_score: bool) -> str:
     columns = {key: [*(to_text(values[key]) for values in record.conditions), ""] for key in record.conditions[0]}
     next(iter(columns.values()))[-1] = "mean"
     for name, score in record.scores.items():
-        if every_score or score.prominence != "detail":
+        if every_score or score.summary or name == record.headline:
             cells = [text.estimate(row.estimate(name, index)) for index in indices]
             columns[f"{name}\n{score.unit}"] = _aligned(cells)
     table = tabulate(columns, "keys", disable_numparse=True, stralign="right", preserve_whitespace=True)

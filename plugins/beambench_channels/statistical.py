@@ -8,6 +8,7 @@ import torch
 from pydantic import Field
 from scipy.constants import speed_of_light
 from scipy.special import j0
+from torch import Tensor
 
 import beambench
 
@@ -42,9 +43,11 @@ class Rayleigh(beambench.Source):
 
 
 # Each task's paper has its own version of the model.
-_MODELS: dict[str, dict[str, Any]] = {
-    "precoding": {"clusters": 3, "cluster_rays": 1, "spread_deg": 0.0, "sector_deg": 90.0, "unit_power": False},
-    "tracking": {"clusters": 1, "cluster_rays": 8, "spread_deg": 10.0, "sector_deg": 60.0, "unit_power": True},
+_SETTINGS = ("clusters", "cluster_rays", "spread_deg", "sector_deg", "unit_power", "two_sided")
+_MODELS: dict[str, tuple[Any, ...]] = {
+    "precoding": (3, 1, 0.0, 90.0, False, False),
+    "tracking": (1, 8, 10.0, 60.0, True, False),
+    "link": (5, 10, 10.0, 180.0, False, True),
 }
 
 
@@ -57,6 +60,7 @@ class Clustered(beambench.RaySource):
     spread_deg: Degrees | None = None  # standard deviation of a ray about its cluster
     sector_deg: Degrees | None = None  # clusters lie within ± this of the x axis
     unit_power: bool | None = None  # scale each user's Gaussian gains to a total power of exactly 1
+    two_sided: bool | None = None  # Laplacian clusters in azimuth and elevation at both ends, not a flat fan at one
     carrier_ghz: Carrier = 3.5
 
     @property
@@ -64,16 +68,29 @@ class Clustered(beambench.RaySource):
         return self.carrier_ghz * 1e9
 
     def resolve(self, task: str) -> Self:
-        return replace(self, **{name: value for name, value in _MODELS[task].items() if getattr(self, name) is None})
+        usual = dict(zip(_SETTINGS, _MODELS[task], strict=True))
+        return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
 
     def rays(self, request: beambench.Request) -> beambench.Rays:
         random, shape = request.random("rays"), (request.sizes.users, self.clusters or 1, self.cluster_rays or 1)
         gain = random.complex_normal(*shape).flatten(-2)
         gain = gain / (gain.norm(dim=-1, keepdim=True) if self.unit_power else math.sqrt(gain.shape[-1]))
-        centre = (self.sector_deg or 0) * (2 * random.uniform(*shape[:2], 1) - 1)
-        departure = (centre + (self.spread_deg or 0) * random.normal(*shape)).flatten(-2).deg2rad()
+
+        def angles(sector_deg: float) -> Tensor:
+            centre = sector_deg * (2 * random.uniform(*shape[:2], 1) - 1)
+            if self.two_sided:  # the difference of two exponentials is Laplacian
+                offset = (beambench.abs2(random.complex_normal(*shape, 2)).diff() / math.sqrt(2))[..., 0]
+            else:
+                offset = random.normal(*shape)
+            return (centre + (self.spread_deg or 0) * offset).flatten(-2).deg2rad()
+
+        departure, sizes = angles(self.sector_deg or 0), request.sizes
+        samples = torch.arange(shape[1], dtype=torch.float64).repeat_interleave(shape[2]).expand_as(departure)
+        delay = samples / (sizes.subcarriers * sizes.spacing_hz or math.inf)  # each cluster one sample after the last
+        if self.two_sided:
+            return beambench.Rays(gain, delay, departure, angles(180), angles(180), angles(180))
         level = torch.full_like(departure, math.pi / 2)
-        return beambench.Rays(gain, torch.zeros_like(level), departure, level, random.phase(*shape).flatten(-2), level)
+        return beambench.Rays(gain, delay, departure, level, random.phase(*shape).flatten(-2), level)
 
     def large_scale_gain(self, rays: beambench.Rays) -> float:
         return 1.0  # the rays' gains are the fading

@@ -11,7 +11,7 @@ def beambench_metrics() -> dict[str, type]:
         "mmse_share": rates.MMSEShare,
         "min_rate": rates.MinRate,
         "sinr_loss": tracking.SINRLoss,
-        "spectral_efficiency": tracking.SpectralEfficiency,
+        "spectral_efficiency": rates.SpectralEfficiency,
         "adaptability": tracking.Adaptability,
         "sinr": rates.SINR,
         "power": rates.Power,

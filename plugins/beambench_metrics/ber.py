@@ -10,7 +10,7 @@ from torch import Tensor
 import beambench
 
 SYMBOLS = 16  # for each user and episode; a multiple of the amplitude levels
-SLOTS = 20  # at most, of a tracking episode
+SAMPLES = 20  # at most this many slots or subcarriers of an episode, evenly spaced
 
 
 def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> Tensor:
@@ -48,14 +48,13 @@ def _thresholds(levels: int) -> tuple[Tensor, Tensor]:
 
 class _BER(beambench.Metric):
     bits: ClassVar[int]
-    tasks, better = ("precoding", "tracking"), "lower"
+    better = "lower"
 
     def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
-        gains = trial.outcome.gains  # [episode, receiver or slot, user]
-        if isinstance(trial, beambench.TrackingTrial):  # one receiver, in evenly spaced slots
-            gains = gains[:, :: -(-gains.shape[1] // SLOTS), None]
-        else:
-            gains = gains[:, None]
+        gains = trial.outcome.gains
+        receivers = 1 if isinstance(trial, beambench.TrackingTrial) else gains.shape[-2]
+        gains = gains.reshape(len(gains), -1, receivers, gains.shape[-1])  # [episode, slot or subcarrier, ...]
+        gains = gains[:, :: math.ceil(gains.shape[1] / SAMPLES)]
         uniform = trial.random("symbols").uniform(gains.shape[1], gains.shape[-1], SYMBOLS, 2)
         rates = bit_error_rate(gains.flatten(0, 1), trial.noise, self.bits, uniform.flatten(0, 1))
         return rates.reshape(len(gains), -1).mean(-1)
@@ -65,7 +64,7 @@ class _BER(beambench.Metric):
 class BERQPSK(_BER):
     """Uncoded bit error rate of QPSK, averaged over the users."""
 
-    bits, prominence = 2, "summary"
+    bits, summary = 2, True
 
 
 @dataclass

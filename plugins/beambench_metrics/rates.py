@@ -11,16 +11,11 @@ class PrecodingMetric(beambench.Metric):
     tasks = ("precoding",)
 
 
-def sum_rate(sinr: Tensor) -> Tensor:
-    """[episode, user] -> [episode]"""
-    return beambench.rate(sinr).sum(-1)
-
-
 def sinr_db(outcome: beambench.Outcome | beambench.Track) -> Tensor:
-    """[episode]. Slots are averaged in dB; users are averaged before, since one may be switched off."""
+    """[episode]. Slots and subcarriers are averaged in dB; streams before, since one may be switched off."""
     if isinstance(outcome, beambench.Track):
         return 10 * outcome.sinr.log10().mean(-1)
-    return 10 * outcome.sinr.mean(-1).clamp_min(1e-30).log10()
+    return 10 * outcome.sinr.mean(-1).clamp_min(1e-30).log10().reshape(len(outcome.sinr), -1).mean(-1)
 
 
 def digital_mmse(trial: beambench.Trial) -> Tensor:
@@ -33,28 +28,39 @@ def digital_mmse(trial: beambench.Trial) -> Tensor:
 class SumRate(PrecodingMetric):
     """Σ log2(1 + SINR) over the users."""
 
-    unit, better, prominence = "bit/s/Hz", "higher", "headline"
+    unit, better, ranks = "bit/s/Hz", "higher", ("precoding",)
 
     def measure(self, trial: beambench.Trial) -> Tensor:
-        return sum_rate(trial.outcome.sinr)
+        return trial.outcome.rate
+
+
+@dataclass
+class SpectralEfficiency(beambench.Metric):
+    """A link's log2 det, averaged over subcarriers; a tracker's log2(1 + SINR), over the scored slots."""
+
+    tasks, ranks = ("link", "tracking"), ("link",)
+    unit, better, summary = "bit/s/Hz", "higher", True
+
+    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+        return trial.outcome.rate
 
 
 @dataclass
 class MMSEShare(PrecodingMetric):
     """Mean sum rate over that of digital MMSE with the true channel."""
 
-    unit, better, prominence = "%", "higher", "summary"
+    unit, better, summary = "%", "higher", True
 
     def measure(self, trial: beambench.Trial) -> beambench.Ratio:
         reference = beambench.sinr(trial.channel @ digital_mmse(trial), trial.noise)
-        return beambench.Ratio(100 * sum_rate(trial.outcome.sinr), sum_rate(reference))
+        return beambench.Ratio(100 * trial.outcome.rate, beambench.rate(reference).sum(-1))
 
 
 @dataclass
 class MinRate(PrecodingMetric):
     """The rate of the worst-served user."""
 
-    unit, better, prominence = "bit/s/Hz", "higher", "summary"
+    unit, better, summary = "bit/s/Hz", "higher", True
 
     def measure(self, trial: beambench.Trial) -> Tensor:
         return beambench.rate(trial.outcome.sinr.amin(-1))
@@ -62,7 +68,7 @@ class MinRate(PrecodingMetric):
 
 @dataclass
 class SINR(beambench.Metric):
-    """The users' mean SINR, averaged over slots and episodes in dB."""
+    """The mean SINR of the users or streams, averaged over slots, subcarriers and episodes in dB."""
 
     unit, better = "dB", "higher"
 
@@ -71,8 +77,10 @@ class SINR(beambench.Metric):
 
 
 @dataclass
-class Power(PrecodingMetric):
+class Power(beambench.Metric):
     """The share of the power budget that is used, from 0 to 1."""
 
+    tasks = ("precoding", "link")
+
     def measure(self, trial: beambench.Trial) -> Tensor:
-        return beambench.abs2(trial.outcome.precoder).sum((-2, -1))
+        return beambench.abs2(trial.outcome.precoder).sum((-2, -1)).reshape(len(trial.channel), -1).mean(-1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import beambench
-from beambench_metrics.rates import PrecodingMetric, digital_mmse, sinr_db, sum_rate
+from beambench_metrics.rates import PrecodingMetric, digital_mmse, sinr_db
 
 CSI_NMSE = 0.1
 
@@ -60,11 +60,12 @@ class DeltaNMSE(PrecodingMetric):
 
 
 @dataclass
-class RateLoss(PrecodingMetric):
-    """The sum rate lost to the same CSI error as in delta_nmse."""
+class RateLoss(beambench.Metric):
+    """The rate lost to the same CSI error as in delta_nmse."""
 
+    tasks = ("precoding", "link")
     unit, better = "bit/s/Hz", "lower"
 
     def measure(self, trial: beambench.Trial) -> Tensor:
         perfect, perturbed = _perfect_and_perturbed(trial)
-        return sum_rate(perfect.sinr) - sum_rate(perturbed.sinr)
+        return perfect.rate - perturbed.rate

@@ -17,20 +17,10 @@ class TrackingMetric(beambench.Metric):
 class SINRLoss(TrackingMetric):
     """10·log10(optimum / SINR), averaged over the scored slots."""
 
-    unit, better, prominence = "dB", "lower", "headline"
+    unit, better, ranks = "dB", "lower", ("tracking",)
 
     def measure(self, trial: beambench.TrackingTrial) -> Tensor:
         return trial.outcome.loss_db.mean(-1)
-
-
-@dataclass
-class SpectralEfficiency(TrackingMetric):
-    """log2(1 + SINR), averaged over the scored slots."""
-
-    unit, better, prominence = "bit/s/Hz", "higher", "summary"
-
-    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
-        return beambench.rate(trial.outcome.sinr).mean(-1)
 
 
 @dataclass

@@ -15,12 +15,15 @@ from beambench_precoders.linear import mmse_baseband
 MAX_CHOICES = 50_000
 
 
-def dft_beams(antennas: int, oversampling: int = 1, *, device: torch.device | None = None) -> Tensor:
-    """exp(-j2π·n·b / beams) / √antennas: [antenna, antennas * oversampling], complex64."""
-    beams = antennas * oversampling
-    index = torch.arange(beams, dtype=torch.float64, device=device)
-    phase = torch.outer(index[:antennas], index) * (-2 * math.pi / beams)
-    return torch.polar(phase.new_tensor(antennas**-0.5), phase).to(torch.complex64)
+def dft_beams(antennas: int, oversampling: int = 1, *, rows: int = 1, device: torch.device | None = None) -> Tensor:
+    """exp(-j2π·n·b / beams) / √antennas along each side of the array: [antenna, beam], complex64."""
+
+    def side(length: int) -> Tensor:
+        beams = length * oversampling if length > 1 else 1
+        index = torch.arange(beams, dtype=torch.float64, device=device)
+        return beambench.phasor(torch.outer(index[:length], index) * (-2 * math.pi / beams))
+
+    return (torch.kron(side(rows), side(antennas // rows)) * antennas**-0.5).to(torch.complex64)
 
 
 def beam_choices(antennas: int, rf_chains: int) -> Tensor:

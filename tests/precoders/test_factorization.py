@@ -14,6 +14,7 @@ from beambench_precoders.codebook import dft_beams
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
 from beambench_precoders.hybrid import OMP, MOAltMin, PEAltMin, SDRAltMin
 from beambench_precoders.linear import mmse
+from precoder_cases import setup
 from support import gaussian, outside, sum_rate
 
 SIZES = ["8x4", "16x4", "64x8"]
@@ -291,9 +292,9 @@ def test_a_zero_target_gives_a_zero_baseband(method):
     [(OMP(oversampling=65), "algo.oversampling"), (SDRAltMin(solver="cvxpy"), "closed")],
 )
 def test_oversized_settings_are_refused_with_the_cure(algorithm, cure):
-    algorithm.prepare(beambench.Setup(8, 4, 4, (10,), torch.device("cpu")))
+    algorithm.prepare(setup(8, 4, 4))
     with pytest.raises(beambench.UnsupportedError, match=cure):
-        algorithm.prepare(beambench.Setup(64, 16, 16, (10,), torch.device("cpu")))
+        algorithm.prepare(setup(64, 16, 16))
 
 
 def test_sdr_refuses_unequal_subarrays():

@@ -63,7 +63,7 @@ def test_duality_matches_the_cone_program(channel, target):
 def test_a_target_out_of_reach_is_reported():
     # One user's SINR is its gain over the noise.
     channel = torch.tensor([0.5, 5, 10, 500], dtype=torch.complex128).sqrt()[:, None, None]
-    examples = beambench.Examples(channel, setup(1, 1, 1, (-20.0, 0.0, 10.0, 20.0)), ("test",), 0, range(4))
+    examples = beambench.Examples(channel, channel, setup(1, 1, 1, (-20.0, 0.0, 10.0, 20.0)), ("test",), 0, range(4))
     assert SOCPPrecoder(target_sinr_db=9).report(examples) == {
         "target met at -20 dB (%)": 0,
         "target met at 0 dB (%)": 50,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from beambench.errors import InvalidOutputError
-from beambench.linalg import abs2
+from beambench.linalg import abs2, rate
 from beambench.randomness import Random
 from beambench.tasks.tracking.clip import Clip, output_gains
 from beambench.tasks.tracking.problem import Slot, Tracker
@@ -27,6 +27,11 @@ class Track:
         """[episode, slot]"""
         power = abs2(self.gains).double()
         return (power[..., 0] / (power[..., 1:].sum(-1) + 1)).clamp_min(1e-30)
+
+    @property
+    def rate(self) -> Tensor:
+        """The mean of log2(1 + SINR): [episode]."""
+        return rate(self.sinr).mean(-1)
 
     @property
     def loss_db(self) -> Tensor:

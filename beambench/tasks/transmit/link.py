@@ -1,0 +1,155 @@
+"""The link task: y = Wᴴ(H F s + n) on each subcarrier, with unit-power symbols and ‖F‖_F² <= 1 on each."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from beambench.beamformers import Beamformer, Hybrid
+from beambench.channels.source import Sizes, Source, Split
+from beambench.errors import InvalidOutputError, UnsupportedError
+from beambench.linalg import equal_power, sinr
+from beambench.randomness import Random
+from beambench.tasks.base import MAX_ANTENNAS, size
+from beambench.tasks.transmit.hardware import FrontEnd, check_power
+from beambench.tasks.transmit.stage import TransmitStage, TransmitTask
+from beambench.tasks.transmit.trial import Outcome, TransmitExamples, TransmitSetup
+
+MAX_SUBCARRIERS = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkSetup(TransmitSetup):
+    user_antennas: int
+    subcarriers: int
+    streams: int
+    user_rows: int = 1
+
+    @property
+    def user_rf_chains(self) -> int:
+        return min(self.rf_chains, self.user_antennas)
+
+    def front_ends(self, algorithm: Beamformer) -> tuple[FrontEnd, FrontEnd]:
+        return (
+            FrontEnd(algorithm.hardware, self.antennas, self.rf_chains, self.phase_bits),
+            FrontEnd(
+                algorithm.hardware, self.user_antennas, self.user_rf_chains, self.phase_bits, "task.user_antennas"
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class LinkProblem:
+    """A batch of channel estimates, each scaled with its noise to a mean power of 1 per entry."""
+
+    channel: Tensor  # [batch, subcarrier, user_antenna, antenna], complex64
+    noise: Tensor  # [batch], float32
+    random: Random  # for random starts that do not depend on the batch
+    setup: LinkSetup
+
+
+class Transceiver(NamedTuple):
+    """Each is [batch, subcarrier, antenna, stream], or a Hybrid whose analog stage serves all subcarriers."""
+
+    precoder: Tensor | Hybrid
+    combiner: Tensor | Hybrid
+
+
+class LinkBeamformer(Beamformer, ABC):
+    """An algorithm for both ends of a point-to-point MIMO-OFDM link. Only `design` is required."""
+
+    tasks = ("link",)
+
+    @abstractmethod
+    def design(self, problem: LinkProblem) -> Transceiver: ...
+
+
+class LinkExamples(TransmitExamples[LinkSetup]):
+    """Channels are [episode, subcarrier, user_antenna, antenna]."""
+
+    def problem(self, snr_db: float) -> LinkProblem:
+        return LinkProblem(*self._posed(snr_db), self.setup)
+
+    def answer(self, algorithm: LinkBeamformer, problem: LinkProblem) -> object:
+        return algorithm.design(problem)
+
+    def outcome(self, algorithm: LinkBeamformer, answer: object, noise: float) -> Outcome:
+        if not isinstance(answer, Transceiver):
+            raise InvalidOutputError("It must return beambench.Transceiver(precoder, combiner).")
+        setup, device = self.setup, self.later.device
+        axes = {"batch": len(self.later), "subcarrier": setup.subcarriers, "stream": setup.streams}
+        station, user = setup.front_ends(algorithm)
+        precoder = station.checked(answer.precoder, "precoder", **axes).to(device)
+        check_power(precoder)
+        combiner = equal_power(user.checked(answer.combiner, "combiner", **axes).to(device)) * math.sqrt(setup.streams)
+        gains = combiner.mH @ (self.later @ precoder)
+        return Outcome(precoder, gains, sinr(gains, noise), spectral_efficiency(gains, combiner, noise).mean(-1))
+
+
+def spectral_efficiency(gains: Tensor, combiner: Tensor, noise: float) -> Tensor:
+    """log2 det(I + (WᴴW)⁻¹GGᴴ / noise), for G = WᴴHF and W of unit columns. Finite whatever their rank.
+
+    [..., stream, stream], [..., user_antenna, stream] -> [...]
+    """
+    ridge = 1e-12 * torch.eye(gains.shape[-1], dtype=torch.float64, device=gains.device)
+    whitened = torch.linalg.solve_triangular(torch.linalg.cholesky(combiner.mH @ combiner + ridge), gains, upper=False)
+    efficiency: Tensor = (torch.linalg.svdvals(whitened).square() / noise).log1p().sum(-1) / math.log(2)
+    return efficiency
+
+
+@dataclass(frozen=True)
+class Link(TransmitTask):
+    """Point-to-point MIMO-OFDM. Unless set: 64 x 16 antennas, 2 streams, 1 subcarrier, 500 test episodes."""
+
+    user_antennas: Annotated[int, Field(ge=1, le=MAX_ANTENNAS)] | None = None
+    subcarriers: Annotated[int, Field(ge=1, le=MAX_SUBCARRIERS)] | None = None
+    subcarrier_khz: Annotated[float, Field(gt=0, le=1e6)] = 120.0  # the spacing, for simulated channels
+    streams: Annotated[int, Field(ge=1, le=MAX_ANTENNAS)] | None = None
+
+    def resolve(self, source: Source) -> Self:
+        data = source.describe()
+        antennas = size("antennas", self.antennas, data.antennas, 64, MAX_ANTENNAS)
+        user_antennas = size("user_antennas", self.user_antennas, data.user_antennas, 16, MAX_ANTENNAS)
+        subcarriers = size("subcarriers", self.subcarriers, data.subcarriers, 1, MAX_SUBCARRIERS)
+        streams = self.streams or min(2, antennas, user_antennas)
+        if streams > min(antennas, user_antennas):
+            raise UnsupportedError(
+                f"{antennas} x {user_antennas} antennas cannot carry {streams} streams. Lower task.streams."
+            )
+        sized = replace(self, antennas=antennas, user_antennas=user_antennas, subcarriers=subcarriers, streams=streams)
+        sized = replace(sized, rf_chains=self.rf_chains or streams)
+        return sized._with_timing(data)._with_episodes(source, test=500, train=2000)
+
+    def sizes(self, split: Split) -> Sizes:
+        axes = (self.antennas or 0, self.delay + 1, self.subcarriers or 0, self.user_antennas or 0)
+        return Sizes(1, *axes, spacing_hz=1000 * self.subcarrier_khz)
+
+    def stage(self, source: Source, seed: int, fit_seed: int, device: torch.device) -> "_Stage":
+        return _Stage(self, source, seed, fit_seed, device)
+
+
+class _Stage(TransmitStage[Link]):
+    kind = LinkExamples
+
+    @cached_property
+    def setup(self) -> LinkSetup:
+        sizes = self.task.sizes("test")
+        return LinkSetup(
+            **self.common_setup,
+            user_antennas=sizes.user_antennas,
+            subcarriers=sizes.subcarriers,
+            streams=self.task.streams or 0,
+            user_rows=self.source.user_rows(sizes.user_antennas),
+        )
+
+    def axes_used(self, values: Tensor) -> Tensor:
+        return values[:, :, 0]
+
+    def admit_hardware(self, algorithm: Beamformer) -> None:
+        for end in self.setup.front_ends(algorithm):
+            end.admit(self.setup.streams, "task.streams")
