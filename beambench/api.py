@@ -1,25 +1,23 @@
 """The public API: all that a plugin or a script may use, as `beambench.NAME`."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
-
 from beambench.bars import progress
-from beambench.beamformers import Beamformer, Hybrid
+from beambench.beamformers import Beamformer, Hardware, Hybrid
 from beambench.channels.arrays import Array, Axis, phasor
 from beambench.channels.rays import Rays, RaySource, synthesise
 from beambench.channels.recording import AxisName, Recording
 from beambench.channels.source import Channels, Description, Motion, Request, Sizes, Source, Split, Supply, shuffled
 from beambench.digests import file_digest
 from beambench.errors import BeambenchError, UnsupportedError, unknown
+from beambench.exchange import problem_id
 from beambench.files import data_folder
 from beambench.flops import count_flops, stays_in_torch
+from beambench.functions import algorithm
 from beambench.hooks import hookimpl
-from beambench.job import Job
 from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
 from beambench.metrics import Call, Cost, Metric, Ratio, Workload
 from beambench.randomness import Random
-from beambench.runner import Result, execute
+from beambench.runner import Result
+from beambench.scripting import check, draw, run
 from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
 from beambench.tasks.tracking.episodes import Episodes
 from beambench.tasks.tracking.problem import Slot, Tracker, TrackingSetup
@@ -44,6 +42,7 @@ __all__ = [
     "Description",
     "Episodes",
     "Examples",
+    "Hardware",
     "Hybrid",
     "LinkBeamformer",
     "LinkExamples",
@@ -76,14 +75,18 @@ __all__ = [
     "UnsupportedError",
     "Workload",
     "abs2",
+    "algorithm",
+    "check",
     "count_flops",
     "data_folder",
+    "draw",
     "equal_power",
     "file_digest",
     "hookimpl",
     "optimal_sinr",
     "output_sinr",
     "phasor",
+    "problem_id",
     "progress",
     "quantize",
     "rate",
@@ -97,19 +100,3 @@ __all__ = [
     "tunable",
     "unknown",
 ]
-
-
-def run(
-    algo: str | Beamformer | Mapping[str, Any],
-    dataset: str | Source | Mapping[str, Any],
-    *,
-    task: Mapping[str, Any] | None = None,
-    out: str | Path | None = None,
-    **options: Any,
-) -> Result:
-    """Score an algorithm as `beambench run` does. A record is written only if `out` names a folder.
-
-    `algo` and `dataset` are each a name, an instance, or settings with a "name". `task` holds the task's
-    settings, and `options` the others: seed, fit_seed, device, metrics and plugins.
-    """
-    return execute(Job.from_config({"algo": algo, "dataset": dataset, "task": task, "out": out, **options}))

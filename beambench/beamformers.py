@@ -24,6 +24,7 @@ class Beamformer:
 
     tasks: ClassVar[tuple[str, ...]] = ()  # the first is the default
     hardware: ClassVar[Hardware] = "digital"
+    precomputed: ClassVar[bool] = False  # it only looks its answers up, so it has no costs to measure
 
     members: Mapping[str, "Beamformer"] = {}  # set by the harness: those that it `uses`, prepared and fitted
 

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+import site
 import sys
+from functools import lru_cache
+from modulefinder import ModuleFinder
 from pathlib import Path
-from types import ModuleType
 
 # Parts of the harness that cannot change a score.
-_PRESENTATION = {"commands", "report"}
+_PRESENTATION = {"checks", "commands", "report", "sweeps", "templates"}
 
-_first_seen: dict[ModuleType, str] = {}
+_first_seen: dict[object, str] = {}
 
 
 def digest(value: object) -> str:
@@ -26,25 +28,56 @@ def file_digest(*paths: Path) -> str:
     return digest([contents(path) for path in paths])
 
 
+def input_digests(plugin: object) -> dict[str, str]:
+    """A hash of each file that a plugin's settings name as a `Path`."""
+    values = {name: getattr(plugin, name) for name in getattr(plugin, "__dataclass_fields__", ())}
+    return {name: file_digest(value) for name, value in values.items() if isinstance(value, Path) and value.is_file()}
+
+
 def code_digest(*classes: type) -> str | None:
     """A hash of the packages or files that define the classes and their bases.
 
-    None where the files may not be what is running: in a notebook, or after an edit.
+    None where the files may not say what is running: after an edit, in a notebook, or in a script or a
+    function, whose variables a class may read.
     """
+    if any(cls.__module__ == "__main__" or "<locals>" in cls.__qualname__ for cls in classes):
+        return None
     roots = {base.__module__.partition(".")[0] for cls in classes for base in cls.__mro__}
-    digests = [_package_digest(root) for root in roots - sys.stdlib_module_names - {"torch"}]
+    digests = [_root_digest(root) for root in roots - sys.stdlib_module_names - {"torch"}]
     return None if None in digests else digest(sorted(map(str, digests)))
 
 
-def _package_digest(name: str) -> str | None:
+def _root_digest(name: str) -> str | None:
     module = sys.modules.get(name)
-    files = [
-        file
-        for folder in map(Path, getattr(module, "__path__", ()))
-        for file in sorted(folder.rglob("*.py"))
-        if name != "beambench" or file.relative_to(folder).parts[0] not in _PRESENTATION
-    ] or [Path(getattr(module, "__file__", None) or "")]
-    if module is None or not files[0].is_file():
+    if folders := getattr(module, "__path__", None):
+        files = [
+            file
+            for folder in map(Path, folders)
+            for file in sorted(folder.rglob("*.py"))
+            if name != "beambench" or file.relative_to(folder).parts[0] not in _PRESENTATION
+        ]
+        return _unedited(module, *files)
+    file = Path(getattr(module, "__file__", None) or "")
+    if not file.is_file() or (neighbours := _neighbours(module, file)) is None:
         return None
+    digests = [_unedited(module, file), *(_unedited(neighbour, neighbour) for neighbour in neighbours)]
+    return None if None in digests else digest(digests)
+
+
+def _unedited(owner: object, *files: Path) -> str | None:
     current = file_digest(*files)
-    return current if _first_seen.setdefault(module, current) == current else None
+    return current if _first_seen.setdefault(owner, current) == current else None
+
+
+@lru_cache(maxsize=64)
+def _neighbours(module: object, file: Path) -> list[Path] | None:
+    """The files that a loose one imports from its own folder, directly or not. None if that cannot be told."""
+    if str(file.parent) in (*site.getsitepackages(), site.getusersitepackages()):
+        return []
+    finder = ModuleFinder([str(file.parent)], excludes=["beambench"])
+    try:
+        finder.run_script(str(file))
+    except (AttributeError, SyntaxError):  # it cannot follow a folder that has no __init__.py
+        return None
+    found = (getattr(imported, "__file__", None) for imported in finder.modules.values())
+    return sorted({Path(path) for path in found if path} - {file})

@@ -40,4 +40,5 @@ def explain(error: BaseException) -> str:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] not in libraries
     ]
-    return f"{type(error).__name__}: {error}{places[-1] if places else ''}"
+    message = f"{type(error).__name__}: {error}{places[-1] if places else ''}"
+    return " ".join([message, *getattr(error, "__notes__", ())])

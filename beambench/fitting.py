@@ -14,6 +14,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from beambench import tuning
+from beambench.beamformers import Beamformer
 from beambench.digests import digest
 from beambench.errors import UnsupportedError
 from beambench.files import cache_folder, write_atomically
@@ -55,20 +56,20 @@ def admit(job: Job) -> None:
         job.stage.feed("validation")
 
 
-def fit(job: Job) -> Fit:
+def fit(job: Job, cached: bool = True) -> Fit:
     """Members come first. They share their cached fits with their own runs, and their time is charged."""
-    fits = [*map(fit, job.members.values()), _fit(job)]
+    fits = [*(fit(member, cached) for member in job.members.values()), _fit(job, cached)]
     seconds, reused = sum(done.seconds for done in fits), any(done.reused for done in fits)
     machine = next((done.machine for done in fits if done.machine != job.header.machine), job.header.machine)
     return fits[-1].model_copy(update={"seconds": seconds, "reused": reused, "machine": machine})
 
 
-def _fit(job: Job) -> Fit:
+def _fit(job: Job, cached: bool) -> Fit:
     algorithm, header = job.algorithm, job.header
     if not (algorithm.defines("fit") or _can_tune(job)):
         return Fit(machine=header.machine)
     code = [header.code["algo"], header.code["dataset"]]
-    if None in code or (algorithm.defines("fit") and not algorithm.defines("state")):
+    if not cached or None in code or (algorithm.defines("fit") and not algorithm.defines("state")):
         return _fit_anew(job)
     key = [job.stage.fit_identity, header.dataset.identity, header.algo.name, header.algo.settings, code]
     name = digest([*key, header.seed, header.fit_seed, header.device])
@@ -98,9 +99,13 @@ def _fit_anew(job: Job) -> Fit:
     return Fit(machine=job.header.machine, seconds=time.perf_counter() - start, curves=dict(curves or {}), tuned=tuned)
 
 
+def serialised(algorithm: Beamformer, metadata: dict[str, str] | None = None) -> bytes:
+    state = {name: tensor.detach().cpu().resolve_conj().contiguous() for name, tensor in algorithm.state().items()}
+    return safetensors.torch.save({name: tensor.clone() for name, tensor in state.items()}, metadata)
+
+
 def _store(job: Job, path: Path, done: Fit) -> Fit:
-    state = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in job.algorithm.state().items()}
-    write_atomically(path, safetensors.torch.save(state, {"fit": done.model_dump_json()}))
+    write_atomically(path, serialised(job.algorithm, {"fit": done.model_dump_json()}))
     return done
 
 

@@ -1,10 +1,11 @@
 """Finds the plugins, installed or loose, and the classes that they name."""
 
 import importlib.util
+import inspect
 import re
 import sys
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -12,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 import pluggy
 
-from beambench import hooks
+from beambench import functions, hooks
 from beambench.beamformers import Beamformer
 from beambench.channels.source import Source
 from beambench.digests import digest
@@ -26,14 +27,20 @@ from beambench.tasks.transmit.precoding import Precoding
 
 T = TypeVar("T")
 
+_BUILT_IN = "beambench"
+NAME_PATTERN = r"[a-z][a-z0-9_]*"
+
 
 class Catalog(dict[str, type[T]], Generic[T]):
     """The classes of one kind, by lower-case name."""
 
     def __init__(self, kind: str, base: type[Any]) -> None:
         self.kind, self.base = kind, base
+        self.owners: dict[str, list[str]] = {}  # the plugins that offer each name; with two, neither gets it
 
     def canonical(self, name: str) -> str:
+        if len(owners := self.owners.get(name.lower(), [])) > 1:
+            raise BeambenchError(f"{' and '.join(owners)} both name the {self.kind} '{name}'. Rename or remove one.")
         if name.lower() not in self:
             raise unknown(self.kind, name, self)
         return name.lower()
@@ -42,22 +49,44 @@ class Catalog(dict[str, type[T]], Generic[T]):
         """The registered name of a class, or else its own."""
         return next((name for name in self if self[name] is cls), cls.__name__)
 
-    def check(self, name: str, cls: type[T]) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-            raise BeambenchError(f"Rename the {self.kind} {name!r}: use a-z, 0-9 and _, with a letter first.")
-        if not (isinstance(cls, type) and issubclass(cls, self.base) and "__dataclass_fields__" in vars(cls)):
+    def checked_class(self, name: str, cls: Any) -> type[T]:
+        if not (inspect.isclass(cls) and issubclass(cls, self.base) and _settings_are_fields(cls)):
             raise BeambenchError(
                 f"The {self.kind} '{name}' must be a subclass of beambench.{self.base.__name__}, "
                 "decorated with @dataclass."
             )
         if "name" in defaults(cls):
             raise BeambenchError(f"The {self.kind} '{name}' has a setting called 'name'. Call it something else.")
-        if self.get(name, cls) is not cls:
+        return cls
+
+    def check_publishable(self, cls: type[T]) -> None:
+        """A class that is not registered must not take the records of one that is."""
+        name = self.name_of(cls)
+        if self.get(name, cls) is not cls or name == "<lambda>":
+            raise BeambenchError(f"The name '{name}' would not tell this {self.kind} from another. Rename it.")
+
+    def check(self, name: str, cls: Any) -> None:
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise BeambenchError(f"Rename the {self.kind} {name!r}: use a-z, 0-9 and _, with a letter first.")
+        self.checked_class(name, cls)
+        if self.owners.get(name) == [_BUILT_IN]:
             raise BeambenchError(f"The {self.kind} name '{name}' is taken. Give yours another.")
+
+    def add(self, name: str, cls: type[T], owner: str) -> None:
+        self.owners.setdefault(name, []).append(owner)
+        self[name] = cls
+        if len(self.owners[name]) > 1:
+            del self[name]
+
+
+def _settings_are_fields(cls: Any) -> bool:
+    """A subclass that forgets @dataclass would have settings that nobody can set or see."""
+    adds_settings = inspect.get_annotations(cls) or "__init__" in vars(cls)
+    return "__dataclass_fields__" in (vars(cls) if adds_settings else dir(cls))
 
 
 class Registry:
-    """Everything that a run can name. `broken` maps installed plugins that did not load to the reason."""
+    """Everything that a run can name. `broken` maps the plugins that did not load, or not whole, to the reason."""
 
     def __init__(self, files: Iterable[Path] = ()) -> None:
         self.algorithms = Catalog[Beamformer]("algorithm", Beamformer)
@@ -67,21 +96,20 @@ class Registry:
         self.tasks.update(precoding=Precoding, link=Link, tracking=Tracking)
         self.broken: dict[str, str] = {}
 
-        # The built-ins come first, so that no other package can take their names.
-        points = entry_points(group="beambench")
-        for point in sorted(points, key=lambda p: (not p.dist or p.dist.name != "beambench", p.value)):
+        points = [(bool(p.dist and p.dist.name == _BUILT_IN), p) for p in entry_points(group="beambench")]
+        for built_in, point in sorted(points, key=lambda item: (not item[0], item[1].value)):
             try:
-                self._add(point.load)
-            except Exception as error:
+                self._add(point.load, _BUILT_IN if built_in else point.value)
+            except (Exception, SystemExit) as error:
                 self.broken[point.value] = explain(error)
-        for file in files:
+        for file in {file.resolve(): file for file in files}.values():
             try:
-                self._add(partial(_import_file, file))
-            except Exception as error:
+                self._add(partial(_import_file, file), str(file))
+            except (Exception, SystemExit) as error:
                 raise BeambenchError(f"Cannot load the plugin {file}: {explain(error)}") from error
 
-    def _add(self, load: Callable[[], object]) -> None:
-        """Add all of a plugin's names, or none."""
+    def _add(self, load: Callable[[], object], owner: str) -> None:
+        """Add all of a plugin's names, or none if one is faulty."""
         manager = pluggy.PluginManager("beambench")
         manager.add_hookspecs(hooks)
         manager.register(load())
@@ -91,22 +119,38 @@ class Registry:
             (self.sources, manager.hook.beambench_channel_sources),
             (self.metrics, manager.hook.beambench_metrics),
         ]
-        found = [(catalog, name, named[name]) for catalog, hook in offers for named in hook() for name in named]
+        found = [
+            (catalog, name, functions.algorithm(item) if inspect.isfunction(item) else item)
+            for catalog, hook in offers
+            for named in hook()
+            for name, item in named.items()
+        ]
         if not found:
             raise BeambenchError("It names nothing. Decorate its hook with @beambench.hookimpl.")
         for catalog, name, cls in found:
             catalog.check(name, cls)
         for catalog, name, cls in found:
-            catalog[name] = cls
+            catalog.add(name, cls, owner)
+        for catalog, name, _ in found:
+            catalog.canonical(name)
 
 
 def _import_file(file: Path) -> ModuleType:
-    """Import a loose file under a name of its own, so that it shadows no module."""
-    name = f"beambench_file_{digest(str(file.resolve()))}"
-    spec = importlib.util.spec_from_file_location(name, file.resolve())
-    if spec is None or not file.is_file():
+    if file.suffix != ".py" or not file.is_file():
         raise BeambenchError("There is no such Python file.")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = _executed(file.resolve(), file.read_bytes())
+    sys.modules[module.__name__] = module
+    return module
+
+
+@lru_cache(maxsize=64)
+def _executed(file: Path, code: bytes) -> ModuleType:
+    """A loose file runs under a name of its own, so that it shadows no module. It may import its neighbours."""
+    spec = importlib.util.spec_from_file_location(f"beambench_file_{digest(str(file))}", file)
+    assert spec is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
     # Compiled here: Python's bytecode cache misses an edit made within the same second.
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    exec(compile(code, file, "exec", dont_inherit=True), vars(module))
     return module

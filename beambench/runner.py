@@ -65,7 +65,7 @@ def execute(job: Job) -> Result:
 
 def stored(job: Job) -> Record | None:
     """The job's record in the output folder, if the same code made it."""
-    if job.options.out and None not in job.header.code.values():
+    if job.options.out and job.options.out.is_dir() and None not in job.header.code.values():
         with suppress(FileNotFoundError, BeambenchError):
             record = Record.load(job.header.path(job.options.out))
             return record if record.header.code == job.header.code else None

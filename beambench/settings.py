@@ -8,12 +8,13 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from beambench.digests import digest
 from beambench.errors import BeambenchError, unknown
 from beambench.tuning import Tunable
 
 T = TypeVar("T")
 
-_RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+_RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 
 
 def defaults(cls: type[Any]) -> dict[str, Any]:
@@ -36,17 +37,17 @@ def build(cls: type[T], values: Mapping[str, Any], prefix: str, owner: str) -> T
         if value is dataclasses.MISSING:
             raise BeambenchError(f"The {owner} needs a value for {prefix}{name}. Add {prefix}{name}=...")
         if name in values and not isinstance(value, Tunable):
-            settings[name] = _validate(types[name], value, prefix + name)
+            settings[name] = validate(types[name], value, prefix + name)
     return cls(**settings)
 
 
-def _validate(annotation: Any, value: Any, key: str) -> Any:
+def validate(annotation: Any, value: Any, key: str) -> Any:
     try:
         valid = TypeAdapter(annotation, config=_RULES).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] in ("list_type", "tuple_type") and not first["loc"]:
-            return _validate(annotation, [value], key)  # one value where a list may stand
+            return validate(annotation, [value], key)  # one value where a list may stand
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise BeambenchError(f"{key}={to_text(value)} is not valid: {reason}.") from error
     return valid.expanduser() if isinstance(valid, Path) else valid
@@ -61,7 +62,17 @@ def as_json(instance: Any) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    return "tuned" if isinstance(value, Tunable) else to_jsonable_python(value)
+    return "tuned" if isinstance(value, Tunable) else to_jsonable_python(value, fallback=_array)
+
+
+def _array(value: Any) -> Any:
+    """An array or tensor is known by its contents. Nothing else can be told from another of its kind."""
+    if not hasattr(value, "tolist"):
+        raise BeambenchError(
+            f"A {type(value).__name__} cannot be a setting: a record must tell it from another. "
+            "Use numbers, text, paths or arrays, and build the rest in `prepare`."
+        )
+    return f"array-{digest(repr(value.tolist()))}" if value.ndim else to_jsonable_python(value.tolist())
 
 
 def changed(instance: Any) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import settings
 
 from beambench.commands.main import main
+from beambench.sweeps.attempt import attempt
+from beambench.sweeps.supervisor import Supervisor
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -18,8 +20,9 @@ def _private_folders(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(capsys):
-    """Runs `beambench ...` in this process, and returns its status and output."""
+def command(capsys, monkeypatch):
+    """Runs `beambench ...` in this process, a serial sweep's jobs too, and returns its status and output."""
+    monkeypatch.setattr(Supervisor, "carry_out", lambda _, order: attempt(order))
 
     def run(*arguments):
         try:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from beambench.channels.source import Motion, Request, Sizes, Source, Split
+from beambench.channels.sharing import SharedChannels
+from beambench.channels.source import Channels, Motion, Request, Sizes, Source, Split
 from beambench.errors import BeambenchError, UnsupportedError
 
 MAX_BLOCKS = 50
@@ -18,6 +19,7 @@ _CHUNK_EPISODES = 4096
 class Feed:
     source: Source
     request: Request
+    shared: SharedChannels | None = None
 
     @classmethod
     def open(cls, source: Source, split: Split, sizes: Sizes, seed: int, episodes: int) -> "Feed":
@@ -56,7 +58,13 @@ class Feed:
 
     def draw(self) -> tuple[Tensor, Tensor]:
         """Channels [episode, slot, subcarrier, user, user_antenna, antenna] and gains [episode, user]."""
-        values, gain = self.source.draw(self.request)
+        return self.shared.get(self.request, self._draw) if self.shared else self._draw()
+
+    def _draw(self) -> tuple[Tensor, Tensor]:
+        channels = self.source.draw(self.request)
+        if not (isinstance(channels, Channels) and isinstance(channels.values, Tensor)):
+            raise BeambenchError("The dataset's draw must return beambench.Channels(values), with a torch.Tensor.")
+        values, gain = channels
         shape = (len(self), *self.request.shape)
         if values.shape != shape or not values.is_complex():
             raise BeambenchError(

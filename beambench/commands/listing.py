@@ -7,9 +7,10 @@ import textwrap
 from typing import Any
 
 from beambench import settings
+from beambench.arena import Options
 from beambench.commands.overrides import plugin_files
-from beambench.job import Options
 from beambench.registry import Catalog, Registry
+from beambench.sweeps import suites
 
 
 def main(overrides: list[str]) -> int:
@@ -27,8 +28,11 @@ def main(overrides: list[str]) -> int:
             _entry("", getattr(cls, "credit", ""))
             _entry("", _settings(cls, prefix))
         print()
-    print("Other settings")
-    _entry("", _settings(Options, ""))
+    print("Suites (suite=NAME)")
+    for name, path in suites.built_in().items():
+        _entry(name, suites.summary(path))
+    print("\nOther settings")
+    _entry("", f"{_settings(Options, '')}  time_limit=null")
     for plugin, reason in registry.broken.items():
         print(f"\nThe plugin {plugin} did not load: {reason}")
     return 0

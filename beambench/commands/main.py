@@ -17,6 +17,7 @@ examples:
   beambench run -m algo=mmse,omp dataset=rayleigh,clustered
   beambench run algo=mmse dataset=file dataset.path=H.npy 'dataset.axes=[episode,user,antenna]'
   beambench run 'plugins=[mine.py]' algo=mine
+  beambench run suite=quick hydra/launcher=joblib time_limit=600
 
 `beambench list` shows every name and setting. Set BEAMBENCH_DEBUG=1 for tracebacks.
 """
@@ -38,6 +39,19 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     run = command("run", "score an algorithm on a dataset, and add it to the leaderboard", _RUN_EXAMPLES)
     run.add_argument("-m", "--multirun", action="store_true", help="run every combination of key=a,b lists")
     run.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="algo=NAME, and any other settings")
+
+    check = command(
+        "check", "look for faults in an algorithm", "example:\n  beambench check 'plugins=[mine.py]' algo=mine"
+    )
+    check.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="algo=NAME, its settings, and any task sizes")
+
+    new = command("new", "write a plugin package to start from, with a test")
+    new.add_argument("name", metavar="NAME")
+    new.add_argument("--kind", choices=["precoder", "tracker", "link", "dataset", "metric"], default="precoder")
+
+    export = command("export", "write a board's problems for MATLAB or NumPy; algo=file scores the answers")
+    export.add_argument("file", metavar="FILE", help="a new .mat or .npz file")
+    export.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="the dataset, task settings and seed")
 
     listing = command("list", "show the algorithms, datasets, tasks and metrics, with their settings")
     listing.add_argument("overrides", nargs="*", metavar="plugins=[FILE,...]", help="plugin files to include")

@@ -1,33 +1,27 @@
-"""Turns `key=value` arguments into job configs, through Hydra's grammar, sweeps and composition."""
+"""Turns `key=value` arguments into job configs, through Hydra's grammar and sweeps."""
 
+import copy
+import itertools
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
-from hydra.errors import HydraException, OverrideParseException
+from hydra.core.override_parser.types import Override, QuotedString
+from hydra.errors import OverrideParseException
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from beambench import settings
+from beambench.arena import NAME, Options
+from beambench.configuration import hydra_session, quoted
 from beambench.errors import BeambenchError, unknown
-from beambench.job import NAME, Options
 from beambench.registry import Catalog, Registry
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel has conf/ inside the package; a checkout has it alongside.
-_CONF = next(path for path in (_PACKAGE / "conf", _PACKAGE.parent / "conf") if path.is_dir())
-
-
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
+MAX_JOBS = 20_000
 
 
 def split_argument(argument: str) -> tuple[str, str]:
@@ -45,56 +39,61 @@ def plugin_files(arguments: Sequence[str]) -> list[Path]:
     return [Path(name.strip().strip("'\"")).expanduser() for name in names if name]
 
 
-@contextmanager
-def composer(registry: Registry) -> Iterator[None]:
-    """Hydra, with a config group for each kind of plugin."""
-    for group, catalog in _groups(registry).items():
-        for name in catalog:
-            ConfigStore.instance().store(name, {NAME: name}, group=group)
-    try:
-        with hydra.initialize_config_dir(str(_CONF), version_base="1.3"):
-            yield
-    except (HydraException, OmegaConfBaseException) as error:
-        raise BeambenchError(" ".join(str(error).partition("Config search path")[0].split())) from error
+def job_configs(arguments: Sequence[str], multirun: bool = False) -> list[dict[str, Any]]:
+    """One config, as JSON, for each combination of the arguments. Of two values for a key, the later stands."""
+    files = plugin_files(arguments)
+    registry = Registry(files)
+    given = {key: value for key, value in map(split_argument, arguments) if key != "plugins"}
+    with hydra_session():
+        usual: Any = OmegaConf.to_container(hydra.compose("config"))
+        choices = {key: _values(key, value, registry, multirun) for key, value in given.items()}
+    configs = []
+    for values in itertools.product(*choices.values()):
+        config = copy.deepcopy(usual) | {"plugins": list(map(str, files))}
+        for key, value in zip(choices, values, strict=True):
+            group, _, name = key.partition(".")
+            if group in _groups(registry):
+                config.setdefault(group, {})[name or NAME] = value
+            else:
+                config[key] = value
+        configs.append(config)
+        if len(configs) > MAX_JOBS:
+            raise BeambenchError(f"That is more than {MAX_JOBS:,} jobs. Split the sweep.")
+    return configs
 
 
 def _groups(registry: Registry) -> dict[str, Catalog[Any]]:
     return {"algo": registry.algorithms, "dataset": registry.sources, "task": registry.tasks}
 
 
-def job_configs(arguments: Sequence[str], registry: Registry, multirun: bool) -> list[dict[str, Any]]:
-    """One config for each combination of the arguments. Call it inside `composer`."""
-    pairs = [(key, value) for key, value in map(split_argument, arguments) if key != "plugins"]
-    overrides = [_override(key, value, registry, multirun) for key, value in pairs]
-    configs = []
-    for job in BasicSweeper.split_arguments(overrides, None)[0]:
-        config: Any = OmegaConf.to_container(hydra.compose("config", list(job)))
-        configs.append({**config, "plugins": plugin_files(arguments)})
-    return configs
-
-
-def _override(key: str, value: str, registry: Registry, multirun: bool) -> Override:
+def _values(key: str, text: str, registry: Registry, multirun: bool) -> list[Any]:
     groups = _groups(registry)
-    if key in groups:
-        if re.fullmatch(r"[^()'\"]+", value):
-            value = ",".join(groups[key].canonical(name.strip()) for name in value.split(","))
-        override = _parse(f"{key}={value}")
-    else:
-        known = [*groups, *settings.defaults(Options)]
-        if key not in known and key.partition(".")[0] not in groups:
-            of_tasks = [f"task.{name}" for task in registry.tasks.values() for name in settings.defaults(task)]
-            raise unknown("setting", key, known + of_tasks)
-        # `++`, because the plugin's dataclass checks the key, not Hydra.
-        override = _parse(f"++{key}={_path(value, multirun) if re.search('(^out|path)$', key) else value}")
-    if override.is_sweep_override():
-        if not multirun:
-            raise BeambenchError(
-                f"{key}={value} lists several values. Add -m to run each"
-                + ("." if key in groups else f", or write {key}=[{value}] for one run with a list.")
-            )
-        if override.is_discrete_sweep() and not list(override.sweep_string_iterator()):
-            raise BeambenchError(f"{key}={value} matches nothing. `beambench list` shows the names.")
-    return override
+    known = [*groups, *settings.defaults(Options)]
+    if key not in known and key.partition(".")[0] not in groups:
+        of_tasks = [f"task.{name}" for task in registry.tasks.values() for name in settings.defaults(task)]
+        raise unknown("setting", key, known + of_tasks)
+    for name in groups.get(key, ()):  # for glob()
+        ConfigStore.instance().store(name, {}, group=key)
+    override = _parse(key, _path(text, multirun) if re.search("(^out|path)$", key) else text)
+    if not override.is_sweep_override():
+        return [override.value()]
+    if not multirun:
+        raise BeambenchError(
+            f"{key}={text} lists several values. Add -m to run each"
+            + ("." if key in groups else f", or write {key}=[{text}] for one run with a list.")
+        )
+    values = list(itertools.islice(override.sweep_iterator(), MAX_JOBS + 1)) if override.is_discrete_sweep() else []
+    if not values:
+        raise BeambenchError(f"{key}={text} matches nothing. `beambench list` shows the names.")
+    return list(map(_plain, values))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.text if isinstance(value, QuotedString) else value
 
 
 def _path(value: str, multirun: bool) -> str:
@@ -105,11 +104,10 @@ def _path(value: str, multirun: bool) -> str:
     return ",".join(map(quoted, value.split(",") if several else [value]))
 
 
-def _parse(text: str) -> Override:
-    loader = GlobalHydra.instance().config_loader()
+def _parse(key: str, text: str) -> Override:
     try:
-        return OverridesParser.create(loader).parse_overrides([text])[0]
+        return OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides([f"{key}={text}"])[0]
     except OverrideParseException as error:
         raise BeambenchError(
-            f"Cannot read {text.lstrip('+')}. Write a list as [a,b], and put other text in quotes: \"key='text'\"."
+            f"Cannot read {key}={text}. Write a list as [a,b], and put other text in quotes: \"key='text'\"."
         ) from error

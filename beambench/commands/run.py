@@ -2,33 +2,66 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated, Any
 
-from beambench.commands import sweep
-from beambench.commands.overrides import composer, job_configs, plugin_files, split_argument
+from pydantic import Field
+
+from beambench import settings
+from beambench.commands.overrides import job_configs, split_argument
 from beambench.errors import BeambenchError, explain
 from beambench.job import Job
-from beambench.registry import Registry
 from beambench.report import markdown, terminal
 from beambench.runner import execute
+from beambench.sweeps import suites
+from beambench.sweeps.launch import launch
 
 
 def main(overrides: list[str], multirun: bool) -> int:
-    for_hydra = [argument for argument in overrides if split_argument(argument)[0].startswith("hydra")]
-    if for_hydra and not multirun:
-        raise BeambenchError(f"{for_hydra[0]} applies to sweeps. Add -m.")
-    registry = Registry(plugin_files(overrides))
-    for plugin, reason in registry.broken.items():
+    pairs = [(argument, *split_argument(argument)) for argument in overrides]
+    for_hydra = [argument for argument, key, _ in pairs if key.startswith("hydra")]
+    for_sweep = {key: value for _, key, value in pairs if key in ("suite", "time_limit")}
+    arguments = [argument for argument, key, _ in pairs if argument not in for_hydra and key not in for_sweep]
+    seconds = Annotated[float, Field(gt=0, le=1e6)] | None
+    time_limit = settings.validate(seconds, for_sweep.get("time_limit"), "time_limit")
+
+    if "suite" in for_sweep:
+        sweeps = [job_configs(sweep, True) for sweep in suites.expand(for_sweep["suite"], arguments)]
+    else:
+        sweeps = [job_configs(arguments, multirun)]
+    jobs = _distinct_jobs([config for sweep in sweeps for config in sweep])  # a typo in any job stops all, now
+    first = jobs[0][1]
+    for plugin, reason in first.registry.broken.items():
         print(f"warning: the plugin {plugin} did not load: {reason}", file=sys.stderr)
-    with composer(registry):
-        configs = job_configs([a for a in overrides if a not in for_hydra], registry, multirun)
-        jobs = [Job.from_config(config) for config in configs]  # a typo in any job stops all, now
-        folders = {job.options.out for job in jobs if job.options.out}
-        for folder in folders:
-            markdown.check_page(folder)
-        status = sweep.launch(configs, for_hydra) if multirun else _run_one(jobs[0])
+    folders = {job.options.out for _, job in jobs if job.options.out}
+    for folder in folders:
+        markdown.check_page(folder)
+
+    if multirun or for_hydra or for_sweep:
+        tally = launch([config for config, _ in jobs], _labels(jobs), for_hydra, time_limit)
+        status = tally.summarise()
+    else:
+        status = _run_one(first)
     for folder in folders:
         _refresh_page(folder)
     return status
+
+
+def _distinct_jobs(configs: list[dict[str, Any]]) -> list[tuple[dict[str, Any], Job]]:
+    return [(config, Job.from_config(config)) for config in {repr(config): config for config in configs}.values()]
+
+
+def _labels(jobs: list[tuple[dict[str, Any], Job]]) -> list[str]:
+    """Each job's algorithm and dataset, and those of its other settings that vary in the sweep."""
+    others = [
+        {"task": job.task_name, "seed": job.options.seed, "fit_seed": job.options.fit_seed}
+        | {f"task.{key}": value for key, value in settings.changed(job.requested_task).items()}
+        for _, job in jobs
+    ]
+    common = [item for item in others[0].items() if all(item in other.items() for other in others)]
+    return [
+        " ".join([job.label, *(f"{k}={settings.to_text(v)}" for k, v in other.items() if (k, v) not in common)])
+        for (_, job), other in zip(jobs, others, strict=True)
+    ]
 
 
 def _run_one(job: Job) -> int:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 from beambench import settings
 from beambench.beamformers import Beamformer
 from beambench.channels.feed import Feed
+from beambench.channels.sharing import SharedChannels
 from beambench.channels.source import Sizes, Source, Split
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.metrics import Call
@@ -87,6 +88,7 @@ class Stage(ABC, Generic[T]):
     seed: int
     fit_seed: int
     device: torch.device
+    shared: SharedChannels | None = None
 
     @property
     @abstractmethod
@@ -99,6 +101,10 @@ class Stage(ABC, Generic[T]):
     @abstractmethod
     def admit(self, algorithm: Beamformer) -> None:
         """Prepare the algorithm, or raise `UnsupportedError`."""
+
+    @abstractmethod
+    def channels(self, feed: Feed) -> Tensor:
+        """The truth on the task's own axes, for `beambench.draw`."""
 
     @abstractmethod
     def examples(self, feed: Feed) -> Any:
@@ -117,14 +123,17 @@ class Stage(ABC, Generic[T]):
         """Poses a run of the chunk's episodes for timing, under the middle condition."""
 
     def feed(self, split: Split) -> Feed:
-        sizes = self.task.sizes(split)
-        open_feed = partial(Feed.open, self.source, split, sizes, self.seed)
+        feed = Feed.open(self.source, split, self.task.sizes(split), self.seed, self._episodes(split))
+        return replace(feed, shared=self.shared)
+
+    def _episodes(self, split: Split) -> int:
         if split == "test":
-            return open_feed(self.task.episodes or 0)
+            return self.task.episodes or 0
+        sizes = self.task.sizes(split)
         train, validation = (self.source.supply(part, sizes).episodes for part in ("train", "validation"))
         share = _VALIDATION_SHARE if train is None or not validation else validation / (train + validation)
         total = self.task.train_episodes or 0
-        return open_feed(total - round(total * share) if split == "train" else round(total * share))
+        return total - round(total * share) if split == "train" else round(total * share)
 
     @property
     def fit_identity(self) -> object:

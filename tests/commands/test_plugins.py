@@ -77,10 +77,39 @@ def test_an_installed_plugin_joins_the_built_ins_even_under_their_entry_points_n
 def test_a_broken_or_usurping_package_harms_no_other(monkeypatch, command):
     install(monkeypatch, "a_broken_one", "raise OverflowError('too much')")
     install(monkeypatch, "a_usurper", PLUGIN.replace('"mine"', '"mmse"'))
+    install(monkeypatch, "a_quitter", "raise SystemExit(3)")
     listing = command("list").out
     assert "a_broken_one did not load: OverflowError: too much" in listing
     assert "a_usurper did not load" in listing
     assert Registry().algorithms["mmse"].__name__ == "MMSE"
+
+
+def test_two_plugins_with_one_name_are_both_refused(monkeypatch, command):
+    install(monkeypatch, "a_first", PLUGIN)
+    install(monkeypatch, "a_second", PLUGIN)
+    assert "a_first and a_second both name the algorithm 'mine'" in command("run", "algo=mine").err
+    assert "a_second did not load" in command("list").out
+    assert command("run", "algo=mrt", *QUICK_ARGUMENTS).status == 0
+
+
+def test_a_hook_may_name_a_function_whose_defaults_are_settings(command):
+    function = "def mine(h, share=1.0):\n    return share * h.conj().T / (abs(h) ** 2).sum() ** 0.5\n"
+    Path("mine.py").write_text(PLUGIN.replace('"mine": Mine', '"mine": mine') + function)
+    assert (
+        "mine share=0.5 on" in command("run", "plugins=[mine.py]", "algo=mine", "algo.share=0.5", *QUICK_ARGUMENTS).out
+    )
+
+
+def test_a_sweep_runs_again_when_a_neighbour_or_a_named_file_changes(command):
+    code = PLUGIN.replace("    style:", '    weights: Path = Path("w")\n    style:') + "def later():\n    import aide\n"
+    Path("mine.py").write_text(f"from pathlib import Path{code}")
+    for file in ("aide.py", "bystander.py", "w"):
+        Path(file).write_text("")
+    arguments = ["run", "-m", "plugins=[mine.py]", "algo=mine", *QUICK_ARGUMENTS]
+    command(*arguments)
+    for file, outcome in (("bystander.py", "1 already done"), ("w", "1 ran"), ("aide.py", "1 ran")):
+        Path(file).write_text("# edited")
+        assert outcome in command(*arguments).out
 
 
 def test_help_and_the_leaderboard_need_no_torch():

@@ -83,7 +83,11 @@ def test_a_run_prints_its_table_and_leaves_only_a_record_and_a_page(command):
         ("algo=mmse dataset=o1_60 dataset.base_station=BS2", "only BS1"),
         ("algo=mmse dataset=file", "dataset.path=..."),
         ("algo=mmse plugins=[absent.py]", "no such Python file"),
-        ("algo=mmse hydra/launcher=joblib", "Add -m"),
+        ("algo=mmse time_limit=0", "time_limit=0 is not valid"),
+        ("suite=quik", "Did you mean 'quick'"),
+        ("suite=absent.yaml", "absent.yaml"),
+        ("-m algo=mmse seed=range(1000000000)", "more than 20,000 jobs"),
+        ("-m algo=mmse,nope", "Unknown algorithm 'nope'"),
         ("-m algo=mmse hydra/launcher=nope", "nope"),
     ],
 )

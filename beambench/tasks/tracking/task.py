@@ -98,6 +98,10 @@ class _Stage(Stage[Tracking]):
             raise UnsupportedError("Tracking has no hybrid hardware. Declare the tracker digital.")
         algorithm.prepare(self.setup)
 
+    def channels(self, feed: Feed) -> Tensor:
+        chunks = ([clip.channel for clip in self._mixed_clips(chunk, 0.0)] for chunk in self.chunks(feed))
+        return torch.cat([torch.cat(windows, 1) for windows in chunks])
+
     def examples(self, feed: Feed) -> Episodes:
         return Episodes(self.setup, self._segment(feed), feed, self.chunks, self._mixed_clips, self.fit_seed)
 

@@ -122,6 +122,9 @@ class TransmitStage(Stage[T]):
         values = self.normalised(*feed.window(slots, motion).draw())
         return self.axes_used(values[:, 0]).contiguous(), self.axes_used(values[:, -1]).contiguous()
 
+    def channels(self, feed: Feed) -> Tensor:
+        return self.examples(feed).channel
+
     def estimates(self, feed: Feed, speed_kmh: float | None = None) -> TransmitExamples[Any]:
         estimated = self.examples(feed, speed_kmh).with_error(self.task.csi_nmse)
         return replace(estimated, later=estimated.channel, csi_nmse=0.0)

@@ -1,0 +1,138 @@
+"""A task on a dataset: all of a run but its algorithm."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import torch
+from pydantic import Field
+
+from beambench import records, settings
+from beambench.channels.sharing import SharedChannels
+from beambench.channels.source import Source
+from beambench.digests import digest, input_digests
+from beambench.errors import BeambenchError
+from beambench.registry import Catalog, Registry
+from beambench.tasks.base import Stage, Task
+
+T = TypeVar("T")
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+NAME = "name"  # the key under which a group's config holds the plugin's name
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings outside `algo`, `dataset` and `task`."""
+
+    seed: Seed = 0  # channels, estimation errors and symbols
+    fit_seed: Seed = 0  # training and random starts
+    device: str = "cpu"
+    out: Path | None = Path("results")
+    metrics: tuple[str, ...] | None = None  # None: all that serve the task
+    plugins: tuple[Path, ...] = ()
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Options":
+        rest = {key: value for key, value in config.items() if key not in ("algo", "dataset", "task")}
+        return settings.build(cls, rest, "", "run")
+
+
+@dataclass
+class Arena:
+    """Building one reads no data and needs no GPU; `stage` and `dataset` do."""
+
+    options: Options
+    registry: Registry
+    requested_source: Source
+    requested_task: Task
+    shared_channels: Path | None
+
+    @staticmethod
+    def of(config: Mapping[str, Any]) -> "Arena":
+        """`dataset` and `task` are each a name, an instance, or settings with the name under NAME."""
+        options = Options.from_config(config)
+        registry = Registry(options.plugins)
+        source = instantiate(registry.sources, config.get("dataset"), "dataset")
+        return Arena(
+            options, registry, source, instantiate(registry.tasks, config.get("task"), "task", "precoding"), None
+        )
+
+    @property
+    def task_name(self) -> str:
+        return self.registry.tasks.name_of(type(self.requested_task))
+
+    @property
+    def dataset_label(self) -> str:
+        given = choice(self.registry.sources, self.requested_source)
+        with suppress(BeambenchError):
+            given = given.model_copy(update={"name": self.registry.sources.name_of(type(self.source))})
+        return given.label
+
+    @cached_property
+    def source(self) -> Source:
+        return self.requested_source.resolve(self.task_name)
+
+    @cached_property
+    def task(self) -> Task:
+        return self.requested_task.resolve(self.source)
+
+    @cached_property
+    def device(self) -> torch.device:
+        usable = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+        name = "cuda:0" if self.options.device.lower() == "cuda" else self.options.device.lower()
+        if name not in usable:
+            reason = "torch finds no such GPU here" if name.startswith("cuda") else "there is no such device"
+            raise BeambenchError(f"Cannot use device={name}: {reason}. Choose from: {', '.join(usable)}.")
+        return torch.device(name)
+
+    @cached_property
+    def stage(self) -> Stage[Any]:
+        stage = self.task.stage(self.source, self.options.seed, self.options.fit_seed, self.device)
+        if self.shared_channels is None:
+            return stage
+        drawn_by = digest([self._identity, choice(self.registry.sources, self.source).label])
+        return replace(stage, shared=SharedChannels(self.shared_channels, drawn_by))
+
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        source, identity = choice(self.registry.sources, self.source), self.source.describe().identity
+        if identity is None:
+            identity = {"source": source.name, **source.changed, **input_digests(self.source)}
+        return {**identity, "version": self.source.version}
+
+    @cached_property
+    def dataset(self) -> records.Dataset:
+        source, data = choice(self.registry.sources, self.source), self.source.describe()
+        sizes = self.stage.feed("test").request.sizes
+        return records.Dataset(
+            **dict(source),
+            title=data.name or source.name,
+            identity=self._identity,
+            notes=list(data.notes),
+            fixed=self.source.supply("test", sizes).episodes is not None,
+        )
+
+
+def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None = None) -> T:
+    if isinstance(given, catalog.base):  # a checked copy, so that a run leaves the caller's object alone
+        cls: type[T] = catalog.checked_class(type(given).__name__, type(given))
+        return settings.build(cls, settings.values(given), f"{group}.", catalog.kind)
+    if isinstance(given, type) and issubclass(given, catalog.base):
+        return settings.build(catalog.checked_class(given.__name__, given), {}, f"{group}.", catalog.kind)
+    if not isinstance(given, str | Mapping | None):
+        raise BeambenchError(f"{group} must be a name or an instance of beambench.{catalog.base.__name__}.")
+    values = {NAME: given} if isinstance(given, str) else dict(given or {})
+    name = values.pop(NAME, default)
+    if name is None:
+        raise BeambenchError(f"Choose one {catalog.kind} with {group}=NAME: {', '.join(sorted(catalog))}.")
+    name = catalog.canonical(str(name))
+    return settings.build(catalog[name], values, f"{group}.", f"{name} {catalog.kind}")
+
+
+def choice(catalog: Catalog[T], plugin: T) -> records.Choice:
+    name = catalog.name_of(type(plugin))
+    return records.Choice(name=name, settings=settings.as_json(plugin), changed=settings.changed(plugin))

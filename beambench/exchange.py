@@ -1,0 +1,77 @@
+"""Problems as arrays in a file, for algorithms that live in another language."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from beambench.arena import Arena
+from beambench.errors import BeambenchError, UnsupportedError
+from beambench.files import write_atomically
+from beambench.randomness import Random
+from beambench.tasks.transmit.stage import MAX_TRAINING_ENTRIES, TransmitStage
+
+
+def problem_id(channel: Tensor, noise: Tensor) -> Tensor:
+    """What tells a problem from any other, and hardly moves with rounding: [batch, ...], [batch] -> [batch, 5]."""
+    entries = channel.flatten(1).to("cpu", torch.complex128)
+    directions = Random(("problem id",), range(entries.shape[1])).complex_normal(2) * entries.shape[1] ** -0.5
+    return torch.cat([torch.view_as_real(entries @ directions).flatten(1), noise.cpu().double().log()[:, None]], 1)
+
+
+def matlab_order(array: NDArray[Any], matrices: bool) -> NDArray[Any]:
+    """H[e] becomes H(:,:,e): the axes in reverse, but for those of a matrix."""
+    return (array.swapaxes(-2, -1) if matrices else array).T
+
+
+def export(arena: Arena, path: Path, command: str) -> dict[str, NDArray[Any]]:
+    """Write the board's problems as an algorithm meets them, and return what was written."""
+    if path.suffix.lower() not in (".mat", ".npz"):
+        raise BeambenchError(f"Cannot write {path}. End its name in .mat or .npz.")
+    if path.exists():
+        raise BeambenchError(f"{path} exists already. Delete it, or choose another name.")
+    arrays, content = _problems(arena), io.BytesIO()
+    if path.suffix.lower() == ".mat":
+        from scipy.io import savemat
+
+        arrays = {name: matlab_order(array, name.startswith("H")) for name, array in arrays.items()}
+        savemat(content, arrays | {"command": command})
+    else:
+        np.savez(content, command=command, **arrays)  # type: ignore[arg-type]
+    write_atomically(path, content.getvalue())
+    return arrays
+
+
+def _problems(arena: Arena) -> dict[str, NDArray[Any]]:
+    stage = arena.stage
+    if not isinstance(stage, TransmitStage):
+        raise BeambenchError("A file would show a tracker its future slots. Write the tracker in Python.")
+    test, setup = stage.feed("test"), stage.setup
+    episodes = len(test) + (stage.task.train_episodes or 0)
+    if episodes * np.prod(test.request.shape) > MAX_TRAINING_ENTRIES:
+        raise BeambenchError(
+            f"The file would have over {MAX_TRAINING_ENTRIES:,} channel entries. "
+            "Lower task.episodes or task.train_episodes."
+        )
+    posed = {"": stage.estimates(test)}
+    for split in ("train", "validation"):
+        try:
+            posed[f"_{split}"] = stage.examples(stage.feed(split))
+        except UnsupportedError:  # the dataset is all test
+            continue
+    tensors: dict[str, Tensor] = {}
+    for suffix, examples in posed.items():
+        noises, ids = [], []
+        for snr_db in setup.snr_db:
+            problem = examples.problem(snr_db)
+            noises.append(problem.noise)
+            ids.append(problem_id(problem.channel, problem.noise))
+        tensors |= {f"H{suffix}": problem.channel.cdouble(), f"noise{suffix}": torch.stack(noises).double()}
+        tensors.setdefault("id", torch.stack(ids))
+    sizes = {name: getattr(setup, name, None) for name in ("snr_db", "rf_chains", "streams", "phase_bits")}
+    arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
+    return arrays | {name: np.array(value, float) for name, value in sizes.items() if value is not None}

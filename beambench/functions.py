@@ -1,0 +1,153 @@
+"""Makes an algorithm of a plain function, whose parameters say by their names what it wants."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from beambench.beamformers import Beamformer, Hardware, Hybrid
+from beambench.errors import BeambenchError, InvalidOutputError
+from beambench.tasks.tracking.problem import Slot, Tracker
+from beambench.tasks.transmit.link import LinkBeamformer, LinkProblem, Transceiver
+from beambench.tasks.transmit.precoding import Precoder, Problem
+
+Function = Callable[..., Any]
+TaskName = Literal["precoding", "link", "tracking"]
+
+_SETTING = (int, float, str, tuple, list, Path, np.ndarray, Tensor, type(None))  # defaults that a record can hold
+
+
+class _Adapter(Beamformer):
+    offers: ClassVar[tuple[str, ...]]  # the parameters that may follow the first
+    function: ClassVar[Function]
+    wants: ClassVar[list[str]]
+    batched: ClassVar[bool]  # it takes the whole batch in torch, not one episode in NumPy
+
+    def _call(self, first: Any, **offered: Any) -> Any:
+        return type(self).function(first, **{name: offered[name] for name in self.wants}, **self._settings())
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in getattr(self, "__dataclass_fields__", ())}
+
+    def _one(self, first: Tensor, **offered: Any) -> Any:
+        try:
+            return self._call(_numpy(first), **offered)
+        except (AttributeError, TypeError) as error:
+            if "numpy" in str(error):
+                error.add_note("It got one NumPy array. For a batch, annotate its first parameter as torch.Tensor.")
+            raise
+
+    def _answer(self, channel: Tensor, noise: Tensor, **sizes: Any) -> Any:
+        if self.batched:
+            return self._call(channel, noise=noise, **sizes)
+        return _stacked([self._one(h, noise=n, **sizes) for h, n in zip(channel, noise.tolist(), strict=True)])
+
+    def _stages(self, answer: Any) -> Any:
+        if self.hardware == "digital" and isinstance(answer, tuple):
+            raise InvalidOutputError(
+                "It returned several matrices. If they are the analog and baseband stages, declare them: "
+                'beambench.algorithm(function, hardware="fully_connected").'
+            )
+        return answer if self.hardware == "digital" else Hybrid(*_pair(answer, "analog, baseband"))
+
+
+class _Precoding(_Adapter, Precoder):
+    offers = ("noise", "rf_chains", "phase_bits")
+
+    def precode(self, problem: Problem) -> Any:
+        sizes = {"rf_chains": problem.rf_chains, "phase_bits": problem.phase_bits}
+        return self._stages(self._answer(problem.channel, problem.noise, **sizes))
+
+
+class _Link(_Adapter, LinkBeamformer):
+    offers = ("noise", "streams", "rf_chains", "phase_bits")
+
+    def design(self, problem: LinkProblem) -> Transceiver:
+        sizes = {name: getattr(problem.setup, name) for name in self.offers[1:]}
+        answer = self._answer(problem.channel, problem.noise, **sizes)
+        return Transceiver(*map(self._stages, _pair(answer, "precoder, combiner")))
+
+
+class _Tracking(_Adapter, Tracker):
+    offers = ("pilots", "state")
+
+    def update(self, state: Any, slot: Slot) -> tuple[Any, Any]:
+        if self.batched:
+            return _pair(self._call(slot.snapshots, pilots=slot.pilots, state=state and state[1]), "weights, state")
+        heard = zip(slot.snapshots, _numpy(slot.pilots), state[1] if state else [None] * len(slot.pilots), strict=True)
+        answers = [_pair(self._one(x, pilots=s, state=own), "weights, state") for x, s, own in heard]
+        return _stacked([weights for weights, _ in answers]), [own for _, own in answers]
+
+    def weights(self, state: tuple[Tensor, Any]) -> Tensor:
+        return state[0]
+
+
+def _numpy(tensor: Tensor) -> Any:
+    return tensor.numpy(force=True).astype(np.complex128)
+
+
+def _pair(answer: Any, parts: str) -> tuple[Any, Any]:
+    if not (isinstance(answer, tuple) and len(answer) == 2):
+        raise InvalidOutputError(f"It must return a pair: ({parts}).")
+    return answer
+
+
+def _stacked(answers: Iterable[Any]) -> Any:
+    """Each episode's matrices, in tuples or not, as tensors with the batch first."""
+    first, *_ = answers = list(answers)
+    if isinstance(first, tuple):
+        return tuple(map(_stacked, zip(*answers, strict=True)))
+    if not isinstance(first, np.ndarray | Tensor):
+        raise InvalidOutputError(f"It returned a {type(first).__name__}. Return a NumPy array.")
+    return torch.from_numpy(np.array(answers, dtype=np.complex128))
+
+
+def algorithm(
+    function: Function, *, task: TaskName = "precoding", hardware: Hardware = "digital", name: str | None = None
+) -> type[Beamformer]:
+    """The dataclass for a function. Its parameters with defaults become the settings.
+
+    The first parameter gets one episode's channel (in tracking, one slot's snapshots) as a NumPy array, or the
+    whole batch if it is annotated as a `torch.Tensor`. Others are filled in by name.
+    """
+    base: type[_Adapter] = {"precoding": _Precoding, "link": _Link, "tracking": _Tracking}[task]
+    name = name or getattr(function, "__name__", type(function).__name__)
+    parameters = [p for p in inspect.signature(function).parameters.values() if "VAR" not in p.kind.name]
+    if not parameters:
+        raise BeambenchError(f"{name} takes nothing. Give it the channel as its first parameter.")
+    first, *rest = parameters
+    own = [parameter for parameter in rest if parameter.name not in base.offers]
+    for parameter in own:
+        if parameter.default is parameter.empty:
+            raise BeambenchError(
+                f"{name} wants '{parameter.name}'. After the first, a parameter needs a default, "
+                f"or one of these names: {', '.join(base.offers)}."
+            )
+    namespace = {
+        "function": staticmethod(function),
+        "wants": [parameter.name for parameter in rest if parameter.name in base.offers],
+        "batched": "Tensor" in str(first.annotation),
+        "hardware": hardware,
+        "__doc__": function.__doc__ or f"The function {name}.",
+        "__module__": function.__module__,
+        "__qualname__": getattr(function, "__qualname__", "<locals>"),
+    }
+    own = [parameter for parameter in own if isinstance(parameter.default, _SETTING)]
+    for parameter in own:
+        if hasattr(base, parameter.name) or parameter.name in namespace:
+            raise BeambenchError(f"{name} has a parameter '{parameter.name}', a name that beambench uses. Rename it.")
+    fields = [(p.name, Any, dataclasses.field(default_factory=partial(getattr, p, "default"))) for p in own]
+    return dataclasses.make_dataclass(name, fields, bases=(base,), namespace=namespace)
+
+
+def instance(function: Function, task: Any) -> Beamformer:
+    """The keywords of a `functools.partial` are settings, so that two of them make two rows."""
+    if isinstance(function, partial) and not function.args:
+        return algorithm(function.func, task=task)(**function.keywords)
+    return algorithm(function, task=task)()

@@ -1,0 +1,63 @@
+"""The commands as functions, for scripts, notebooks and tests."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from torch import Tensor
+
+from beambench.arena import Arena
+from beambench.beamformers import Beamformer
+from beambench.channels.source import Source, Split
+from beambench.checks.verdicts import verdicts
+from beambench.job import Job
+from beambench.report import markdown
+from beambench.runner import Result, execute
+
+Settings = Mapping[str, Any]  # with the plugin's "name"
+Algorithm = str | Beamformer | Callable[..., Any] | Settings
+Dataset = str | Source | Settings
+
+
+class Keywords(TypedDict, total=False):
+    """As on the command line. `task` is a name, or settings in which "name" is optional."""
+
+    task: str | Settings | None
+    seed: int
+    fit_seed: int
+    device: str
+    metrics: Sequence[str] | None
+    plugins: Sequence[str | Path]
+
+
+def run(
+    algo: Algorithm, dataset: Dataset = "clustered", *, out: str | Path | None = None, **options: Unpack[Keywords]
+) -> Result:
+    """Score an algorithm as `beambench run` does. It writes a record and the pages only if `out` names a folder.
+
+    `algo` is a name, an instance, settings with a "name", or a function as `beambench.algorithm` takes it.
+    """
+    job = Job.from_config({"algo": algo, "dataset": dataset, "out": out, **options})
+    if job.options.out:
+        markdown.check_page(job.options.out)
+    result = execute(job)
+    if job.options.out:
+        markdown.write_page(job.options.out)
+    return result
+
+
+def draw(dataset: Dataset, split: Split = "test", **options: Unpack[Keywords]) -> Tensor:
+    """The true channels of a board, normalised as its task says.
+
+    Precoding, the default: [episode, user, antenna]. Link: [episode, subcarrier, user_antenna, antenna].
+    Tracking: [episode, slot, user, antenna], at noise of power 1, the conditions taking turns among the episodes.
+    """
+    stage = Arena.of({"dataset": dataset, **options}).stage
+    return stage.channels(stage.feed(split))
+
+
+def check(algo: Algorithm, **options: Unpack[Keywords]) -> None:
+    """Check an algorithm as `beambench check` does. An `AssertionError` lists its faults and their cures."""
+    __tracebackhide__ = True  # pytest shows the message alone
+    if failed := [verdict for verdict in verdicts({"algo": algo, **options}) if verdict.status == "FAILED"]:
+        raise AssertionError("\n".join(map(str, failed)))

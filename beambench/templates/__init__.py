@@ -1,0 +1,1 @@
+"""The plugins that `beambench new` starts from."""

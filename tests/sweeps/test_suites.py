@@ -1,0 +1,95 @@
+from pathlib import Path
+
+import pytest
+
+from beambench.commands.overrides import job_configs
+from beambench.job import Job
+from beambench.records import load_folder
+from beambench.sweeps import suites
+from support import QUICK_ARGUMENTS
+
+SUITE = """\
+# Two sweeps.
+- algo=mrt,zf dataset=rayleigh
+- algo=omp algo.oversampling=2
+  dataset=rayleigh,clustered
+"""
+
+SLOW = """
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import beambench
+
+
+@dataclass
+class Slow(beambench.Source):
+    offset: float = 0
+
+    def describe(self):
+        return beambench.Description(motion="simulated", carrier_hz=1e9)
+
+    def draw(self, request):
+        time.sleep(0.03)
+        with Path("draws.log").open("a") as log:
+            log.write("x")
+        values = self.offset + float(Path("level").read_text()) + request.random("slow").complex_normal(*request.shape)
+        return beambench.Channels(values + request.motion.travel[..., None, None, None, None])
+
+
+@beambench.hookimpl
+def beambench_channel_sources():
+    return {"slow": Slow}
+"""
+
+
+def ran(folder="results"):
+    return sorted((r.header.algo.label, r.header.dataset.title) for r in load_folder(Path(folder))[0])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_suite_of_ones_own_runs_each_of_its_sweeps(command, encoding):
+    Path("mine.yaml").write_text(SUITE, encoding=encoding, newline="\r\n")
+    assert command("run", "suite=mine.yaml", *QUICK_ARGUMENTS).status == 0
+    omp = "omp oversampling=2"
+    assert ran() == [("mrt", "rayleigh"), (omp, "clustered"), (omp, "rayleigh"), ("zf", "rayleigh")]
+
+
+def test_ones_own_algorithm_takes_the_place_of_a_suites_on_each_board_once(command):
+    Path("mine.yaml").write_text(SUITE)
+    assert "2 ran" in command("run", "suite=mine.yaml", "algo=mmse", *QUICK_ARGUMENTS).out
+    assert ran() == [("mmse", "clustered"), ("mmse", "rayleigh")]
+
+
+@pytest.mark.parametrize("text", ["", "[]", "algo: mmse", "- algo='mmse", "- [", "- {a: 1}"])
+def test_a_faulty_suite_is_explained(command, text):
+    Path("mine.yaml").write_text(text)
+    run = command("run", "suite=mine.yaml")
+    assert (run.status, "such as: - algo=zf,mmse" in run.err) == (1, True)
+
+
+@pytest.mark.parametrize("name", suites.built_in())
+def test_the_built_in_suites_name_valid_jobs_of_their_tasks(name):
+    jobs = [Job.from_config(config) for sweep in suites.expand(name, []) for config in job_configs(sweep, True)]
+    assert jobs
+    assert all(job.task_name in job.algorithm.tasks for job in jobs)
+
+
+def test_progress_names_the_settings_that_vary(command):
+    lines = command("run", "-m", "algo=mrt", "seed=0,1", "task.users=2,3", *QUICK_ARGUMENTS).out.splitlines()
+    assert lines[3].startswith("[4/4] mrt on clustered seed=1 task.users=3: sum_rate")
+
+
+def test_a_sweep_draws_slow_channels_once_and_the_next_sweep_draws_them_anew(command):
+    Path("slow.py").write_text(SLOW)
+    Path("level").write_text("0")
+    board = ["plugins=[slow.py]", "dataset=slow", "task.delay=1", "task.speed_kmh=[0,5000]", *QUICK_ARGUMENTS]
+    command("run", "-m", "algo=mrt,zf,mmse", "dataset.offset=0,1", "seed=0,1", *board)
+    assert len(Path("draws.log").read_text()) == 2 * 2 * 2  # offsets, seeds and speeds
+    command("run", "algo=mmse", "dataset.offset=1", "seed=1", *board, "out=alone")
+    Path("level").write_text("9")
+    command("run", "-m", "algo=mmse", "dataset.offset=1", "seed=1", *board, "out=later")
+    [alone], [later] = load_folder(Path("alone"))[0], load_folder(Path("later"))[0]
+    [shared] = [record for record in load_folder(Path("results"))[0] if record.header.key == alone.header.key]
+    assert shared.scores == alone.scores != later.scores
