@@ -1,21 +1,19 @@
-"""The DL-HBF paper's set-up: DeepMIMO's O1 street at 60 GHz, or a replica of it."""
+"""The DL-HBF paper's set-up: DeepMIMO's O1 street at each of its carriers, and a replica of it at 60 GHz."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import torch
 from torch import Tensor
 
 import beambench
 from beambench_channels.scenario import find
-from beambench_channels.site import Rows, Site
-from beambench_channels.traced import DeepMIMO
+from beambench_channels.site import Grid, Rows, Site
+from beambench_channels.traced import Preset
 from beambench_channels.tracer import Plane, trace
 
 # The street runs along y. Positions are in metres; those of the walls, BS1 and the first user are assumed.
 _BASE_STATION = (235.5, 389.5, 6.0)
-_FIRST_USER = (242.4, 297.2, 2.0)
-_ROWS, _COLUMNS, _SPACING = 2751, 181, 0.2
+_USERS = Grid(first=(242.4, 297.2, 2.0), along=(0.2, 0, 0), across=(0, 0.2, 0), rows=2751, columns=181)
 _PLANES = (Plane(0, 234.5, 2.94, 0.02815), Plane(0, 288.5, 2.94, 0.02815), Plane(2, 0.0, 25.0, 0.02))
 
 
@@ -42,37 +40,54 @@ class O1Replica(_PaperSplit):
         return 60e9
 
     def survey(self) -> tuple[Tensor, Tensor]:
-        rows = torch.arange(_ROWS * _COLUMNS) // _COLUMNS + 1
-        return rows, torch.ones_like(rows, dtype=torch.bool)
+        return _USERS.survey()
 
     def rays_to(self, positions: Tensor) -> beambench.Rays:
-        grid = torch.stack([positions % _COLUMNS, positions // _COLUMNS, torch.zeros_like(positions)], -1)
-        users = _SPACING * grid.double() + torch.tensor(_FIRST_USER, dtype=torch.float64)
-        return trace(_PLANES, _BASE_STATION, users, self.carrier_hz, reflections=4)
+        return trace(_PLANES, _BASE_STATION, _USERS.coordinates(positions), self.carrier_hz, reflections=4)
 
 
 @dataclass
-class O1(_PaperSplit, DeepMIMO):
+class O1(_PaperSplit, Preset):
     """The DL-HBF paper's set-up: DeepMIMO's O1_60 where that is installed, or else o1_60_replica."""
+
+    hosted = "o1_60"
 
     origin: Literal["auto", "deepmimo", "replica"] = "auto"
 
-    @property
-    def _name(self) -> str:
-        return "o1_60"
-
-    @property
-    def _fetch_command(self) -> str:
-        return "beambench fetch o1_60"
-
     def resolve(self, task: str) -> beambench.Source:
-        if self.scenario is not None:
-            raise beambench.BeambenchError("dataset.scenario belongs to dataset=deepmimo. Use that instead.")
         if self.origin == "deepmimo" or (self.origin == "auto" and (self.path or find(self._name))):
             return replace(self, origin="deepmimo")
-        if self.path or self.receivers or self.scene > 1 or self.base_station not in (None, "BS1", "TX_1"):
+        if self.path or self.receivers or self.base_station not in (None, "BS1", "TX_1"):
             raise beambench.BeambenchError(
                 "The replica has only BS1 and the main street's users, and reads no folder. "
                 f"Leave those settings unset, or get the real data with `{self._fetch_command}`."
             )
         return O1Replica(**self.array_settings, fit_rows=self.fit_rows, test_rows=self.test_rows)
+
+
+@dataclass
+class O1At3p4(_PaperSplit, Preset):
+    """Ray-traced: DeepMIMO's O1 street at 3.4 GHz, split as o1_60 is. Fetch it first."""
+
+    hosted = "o1_3p4"
+
+
+@dataclass
+class O1At3p5(_PaperSplit, Preset):
+    """Ray-traced: DeepMIMO's O1 street at 3.5 GHz, split as o1_60 is. Fetch it first."""
+
+    hosted = "o1_3p5"
+
+
+@dataclass
+class O1At28(_PaperSplit, Preset):
+    """Ray-traced: DeepMIMO's O1 street at 28 GHz, split as o1_60 is. Fetch it first."""
+
+    hosted = "o1_28"
+
+
+@dataclass
+class O1At140(_PaperSplit, Preset):
+    """Ray-traced: DeepMIMO's O1 street at 140 GHz, split as o1_60 is. Fetch it first."""
+
+    hosted = "o1_140"

@@ -8,9 +8,9 @@ import sys
 import tempfile
 import zipfile
 from contextlib import redirect_stdout
-from functools import cached_property
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,10 @@ from torch import Tensor
 
 import beambench
 
+MAX_POSITIONS = 1_500_000  # 1 GB at deepmimo's most paths a user, 25
+
 _MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "aoa_az", "aoa_el", "rx_pos")
+_HELD = 4  # scenarios kept in memory for a sweep's later jobs
 
 
 def _deepmimo() -> Any:
@@ -106,40 +109,75 @@ class Scenario:
             if entry["is_tx"]
             for point in range(entry["num_points"])
         }
-        grids = {entry["name"]: entry["id"] for entry in sets if entry["is_rx"] and not entry["is_tx"]}
+        grids = {entry["name"]: entry for entry in sets if entry["is_rx"] and not entry["is_tx"]}
         self.base_station = _choose("base station", base_station, stations)
         self.receivers = _choose("receiver set", receivers, grids)
-        pair = (*stations[self.base_station], grids[self.receivers])
-        self._files = {key: _matrix_file(folders[scene - 1] if folders else folder, key, pair) for key in _MATRICES}
-
-    @cached_property
-    def digest(self) -> str:
-        return beambench.file_digest(*self._files.values())
-
-    @cached_property
-    def _matrices(self) -> dict[str, Tensor]:
-        return {key: _read(path, key) for key, path in self._files.items()}
-
-    @cached_property
-    def reached(self) -> Tensor:
-        """[position]"""
-        return self._matrices["power"].isfinite().any(-1)
-
-    @cached_property
-    def rows(self) -> Tensor:
-        """[position], from 1. A row ends where the receivers' order turns back."""
-        steps = self._matrices["rx_pos"].double().diff(dim=0)
-        turns = (steps * steps[:1]).sum(-1) < 0
-        return torch.cat([torch.ones(1, dtype=torch.long), 1 + turns.cumsum(0)])
+        self.other_receivers = sorted(grids.keys() - {self.receivers}, key=_natural)
+        grid = grids[self.receivers]
+        if grid["num_points"] > MAX_POSITIONS:
+            raise beambench.BeambenchError(
+                f"{self.receivers} has {grid['num_points']:,} users, past the limit of {MAX_POSITIONS:,}. "
+                "Choose other dataset.receivers, or a scenario with a coarser grid."
+            )
+        folder, pair = folders[scene - 1] if folders else folder, (*stations[self.base_station], grid["id"])
+        files = tuple(_Version.of(_matrix_file(folder, key, pair)) for key in _MATRICES)
+        self._paths, self.rows, self.reached = _load(files)
+        self.identity = {"deepmimo": _digest(files), "carrier_hz": self.carrier_hz, "sionna": self._from_sionna}
 
     def rays(self, positions: Tensor) -> beambench.Rays:
-        power, phase, delay, *angles = (self._matrices[key][positions].double() for key in _MATRICES[:-1])
-        phase = phase.deg2rad()
+        """In single precision, as the files are."""
+        paths = self._paths.index_select(0, positions.flatten()).view(*positions.shape, *self._paths.shape[1:])
+        amplitude, phase, delay, *angles = paths.movedim(-2, 0).contiguous()
         if self._from_sionna:  # its phases lack the carrier's term, without which no user would fade
-            phase = phase - 2 * math.pi * self.carrier_hz * delay
-        gain = torch.polar(10 ** (power / 20), phase)
-        parts = (gain, delay, *(angle.deg2rad() for angle in angles))
-        return beambench.Rays(*(part.masked_fill(power.isnan(), 0) for part in parts))  # NaN pads the paths
+            phase = phase - 2 * math.pi * (self.carrier_hz * delay.double()).frac().float()
+        return beambench.Rays(torch.complex(amplitude * phase.cos(), amplitude * phase.sin()), delay, *angles)
+
+
+class _Version(NamedTuple):
+    """A file as it is now: writing to it or replacing it gives another."""
+
+    path: Path
+    stamp: tuple[int, ...]
+
+    @classmethod
+    def of(cls, path: Path) -> "_Version":
+        status = path.stat()
+        return cls(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@cache
+def _digest(files: tuple[_Version, ...]) -> str:
+    return beambench.file_digest(*(file.path for file in files))
+
+
+@lru_cache(maxsize=_HELD)
+def _load(files: tuple[_Version, ...]) -> tuple[Tensor, Tensor, Tensor]:
+    """Paths [position, matrix, path] in amplitudes and radians; each position's row; whether a path reaches it."""
+    named = {key: file.path for key, file in zip(_MATRICES, files, strict=True)}
+    power = _read(named["power"], "power")
+
+    def matching(key: str, width: int) -> Tensor:
+        matrix = _read(named[key], key)
+        if matrix.shape != (len(power), width):
+            raise beambench.BeambenchError(
+                f"{named[key]} does not match the scenario's other files in size. Download or convert it again."
+            )
+        return matrix
+
+    paths = power.new_empty(len(power), len(_MATRICES) - 1, power.shape[1])
+    paths[:, 0] = 10 ** (power / 20)
+    for index, key in enumerate(_MATRICES[1:-1], start=1):
+        matrix = matching(key, power.shape[1])
+        paths[:, index] = matrix if key == "delay" else matrix.deg2rad_()
+    absent = ~power.isfinite()  # NaN pads the paths
+    return paths.masked_fill_(absent[:, None], 0), _rows(matching("rx_pos", 3)), ~absent.all(-1)
+
+
+def _rows(coordinates: Tensor) -> Tensor:
+    """[position, 3] -> [position], from 1. A row ends where the receivers' order turns back."""
+    steps = coordinates.double().diff(dim=0)
+    turns = (steps * steps[:1]).sum(-1) < 0
+    return torch.cat([torch.ones(1, dtype=torch.long), 1 + turns.cumsum(0)])
 
 
 def _matrix_file(folder: Path, key: str, pair: tuple[int, int, int]) -> Path:
@@ -157,7 +195,7 @@ def _read(path: Path, key: str) -> Tensor:
                 matrix = archive[key]
         else:
             matrix = _deepmimo().utils.load_mat(str(path), key)
-        return torch.from_numpy(np.asarray(matrix, dtype=np.float32))
+        return torch.from_numpy(np.asarray(matrix, dtype=np.float32, order="C").reshape(len(matrix), -1))
     except Exception as error:
         raise beambench.BeambenchError(
             f"{path} is damaged, or holds something other than numbers. Download or convert it again."

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import PositiveInt
@@ -12,8 +12,28 @@ from torch import Tensor
 import beambench
 
 Rows = tuple[PositiveInt, PositiveInt]  # the first and the last, counting from 1
+Point = tuple[float, float, float]  # metres
 
 _TEST_SHARE, _VALIDATION_SHARE = 0.15, 0.2
+
+
+class Grid(NamedTuple):
+    """Positions counted row by row, all of which a path reaches."""
+
+    first: Point
+    along: Point  # the step within a row
+    across: Point  # the step from one row to the next
+    rows: int
+    columns: int
+
+    def survey(self) -> tuple[Tensor, Tensor]:
+        rows = torch.arange(self.rows * self.columns) // self.columns + 1
+        return rows, torch.ones_like(rows, dtype=torch.bool)
+
+    def coordinates(self, positions: Tensor) -> Tensor:
+        """[...] -> [..., 3]"""
+        first, along, across = torch.tensor([self.first, self.along, self.across], dtype=torch.float64)
+        return first + positions[..., None] % self.columns * along + positions[..., None] // self.columns * across
 
 
 @dataclass

@@ -1,9 +1,10 @@
-"""Any DeepMIMO v4 scenario as a source."""
+"""DeepMIMO v4 scenarios as sources: any scenario, and presets of hosted ones."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveInt
 from torch import Tensor
@@ -14,24 +15,27 @@ from beambench_channels.site import Site
 
 
 @dataclass
-class DeepMIMO(Site):
-    """Ray-traced: a DeepMIMO v4 scenario, by its name or by the path of its folder."""
+class _Traced(Site):
+    credit = (
+        "Hosted scenarios come from deepmimo.net, under its terms. Cite A. Alkhateeb, DeepMIMO: A Generic Deep "
+        "Learning Dataset for Millimeter Wave and Massive MIMO Applications, ITA 2019 (arXiv:1902.06435)."
+    )
 
-    scenario: Annotated[str, Field(pattern=r"^\w[\w .+-]*$")] | None = None
     path: Path | None = None
     base_station: str | None = None  # None: the first by name
-    receivers: str | None = None  # None: the first set by name
-    scene: PositiveInt = 1  # of a dynamic scenario
+    receivers: str | None = None  # the user grid; None: the first by name
 
     @property
-    def _name(self) -> str:
-        if self.scenario is None:
-            raise beambench.BeambenchError("Name a scenario with dataset.scenario=NAME, or dataset.path=FOLDER.")
-        return self.scenario.lower()
+    @abstractmethod
+    def _name(self) -> str: ...
 
     @property
     def _fetch_command(self) -> str:
-        return f"beambench fetch deepmimo dataset.scenario={self._name}"
+        return f"beambench fetch {self._name}"
+
+    @property
+    def _scene(self) -> int:
+        return 1
 
     @cached_property
     def _folder(self) -> Path:
@@ -46,14 +50,16 @@ class DeepMIMO(Site):
 
     @cached_property
     def _paths(self) -> Scenario:
-        return Scenario(self._folder, self.base_station, self.receivers, self.scene)
+        return Scenario(self._folder, self.base_station, self.receivers, self._scene)
 
     def describe(self) -> beambench.Description:
         paths = self._paths
         name, users, lost = self._folder.absolute().name, len(paths.reached), int((~paths.reached).sum())
         dropped = f" Dropped {lost:,} of its {users:,} users: no path reaches them." if lost else ""
-        note = f"{name}: base station {paths.base_station} at {paths.carrier_hz / 1e9:.4g} GHz.{dropped}"
-        return replace(super().describe(), name=name, identity={"deepmimo": paths.digest, **self.layout}, notes=(note,))
+        others = ", ".join(paths.other_receivers)
+        grid = f" Its users are the grid {paths.receivers}; dataset.receivers also takes {others}." if others else ""
+        note = f"{name}: base station {paths.base_station} at {paths.carrier_hz / 1e9:.4g} GHz.{grid}{dropped}"
+        return replace(super().describe(), name=name, identity=paths.identity | self.layout, notes=(note,))
 
     @property
     def carrier_hz(self) -> float:
@@ -67,3 +73,36 @@ class DeepMIMO(Site):
 
     def fetch(self) -> str:
         return f"{self._name} is installed in {download(self._name)}"
+
+
+@dataclass
+class DeepMIMO(_Traced):
+    """Ray-traced: a DeepMIMO v4 scenario, by its name or by the path of its folder."""
+
+    scenario: Annotated[str, Field(pattern=r"^\w[\w .+-]*$")] | None = None
+    scene: PositiveInt = 1  # of a dynamic scenario
+
+    @property
+    def _name(self) -> str:
+        if self.scenario is None:
+            raise beambench.BeambenchError("Name a scenario with dataset.scenario=NAME, or dataset.path=FOLDER.")
+        return self.scenario.lower()
+
+    @property
+    def _fetch_command(self) -> str:
+        return f"beambench fetch deepmimo dataset.scenario={self._name}"
+
+    @property
+    def _scene(self) -> int:
+        return self.scene
+
+
+@dataclass
+class Preset(_Traced):
+    """One hosted scenario. Register a subclass under the scenario's own name."""
+
+    hosted: ClassVar[str]
+
+    @property
+    def _name(self) -> str:
+        return self.hosted

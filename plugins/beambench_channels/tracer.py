@@ -33,6 +33,22 @@ class Plane:
         return (outside - inside) / (outside + inside)
 
 
+# ITU-R P.2040-3, Table 3, from 1 to 100 GHz: the permittivity, and c and d of a conductivity of c·GHz^d S/m.
+_MATERIALS = {
+    "concrete": (5.24, 0.0462, 0.7822),
+    "plasterboard": (2.73, 0.0085, 0.9395),
+    "wood": (1.99, 0.0047, 1.0718),
+    "glass": (6.31, 0.0036, 1.3394),
+    "ceiling_board": (1.48, 0.0011, 1.075),
+}
+
+
+def material(name: str, carrier_ghz: float) -> tuple[float, float]:
+    """A building material's permittivity and conductivity."""
+    permittivity, scale, exponent = _MATERIALS[name]
+    return permittivity, scale * carrier_ghz**exponent
+
+
 def _bounces(planes: Sequence[Plane], most: int) -> Iterator[tuple[Plane, ...]]:
     """Each order in which a ray can meet the one or two planes on an axis."""
     yield ()
