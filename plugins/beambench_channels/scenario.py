@@ -94,7 +94,7 @@ class Scenario:
             params = json.loads(found[0].read_bytes())
             sets, scenes = params["txrx_sets"].values(), params["scene"]["num_scenes"]
             self.carrier_hz = float(params["rt_params"]["frequency"])
-            self._from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
+            from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
         except (IndexError, KeyError, ValueError) as error:
             raise beambench.BeambenchError(
                 f"{folder} is not a DeepMIMO v4 scenario: it has no valid params.json. Check dataset.path."
@@ -121,16 +121,14 @@ class Scenario:
             )
         folder, pair = folders[scene - 1] if folders else folder, (*stations[self.base_station], grid["id"])
         files = tuple(_Version.of(_matrix_file(folder, key, pair)) for key in _MATRICES)
-        self._paths, self.rows, self.reached = _load(files)
-        self.identity = {"deepmimo": _digest(files), "carrier_hz": self.carrier_hz, "sionna": self._from_sionna}
+        # Sionna's phases lack the carrier's term, without which no user would fade.
+        self._rays, self.rows, self.reached = _load(files, self.carrier_hz if from_sionna else None)
+        self.identity = {"deepmimo": _digest(files), "carrier_hz": self.carrier_hz, "sionna": from_sionna}
 
     def rays(self, positions: Tensor) -> beambench.Rays:
         """In single precision, as the files are."""
-        paths = self._paths.index_select(0, positions.flatten()).view(*positions.shape, *self._paths.shape[1:])
-        amplitude, phase, delay, *angles = paths.movedim(-2, 0).contiguous()
-        if self._from_sionna:  # its phases lack the carrier's term, without which no user would fade
-            phase = phase - 2 * math.pi * (self.carrier_hz * delay.double()).frac().float()
-        return beambench.Rays(torch.complex(amplitude * phase.cos(), amplitude * phase.sin()), delay, *angles)
+        chosen = (part.index_select(0, positions.flatten()) for part in self._rays)
+        return beambench.Rays(*(part.view(*positions.shape, part.shape[1]) for part in chosen))
 
 
 class _Version(NamedTuple):
@@ -151,26 +149,20 @@ def _digest(files: tuple[_Version, ...]) -> str:
 
 
 @lru_cache(maxsize=_HELD)
-def _load(files: tuple[_Version, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    """Paths [position, matrix, path] in amplitudes and radians; each position's row; whether a path reaches it."""
-    named = {key: file.path for key, file in zip(_MATRICES, files, strict=True)}
-    power = _read(named["power"], "power")
-
-    def matching(key: str, width: int) -> Tensor:
-        matrix = _read(named[key], key)
-        if matrix.shape != (len(power), width):
-            raise beambench.BeambenchError(
-                f"{named[key]} does not match the scenario's other files in size. Download or convert it again."
-            )
-        return matrix
-
-    paths = power.new_empty(len(power), len(_MATRICES) - 1, power.shape[1])
-    paths[:, 0] = 10 ** (power / 20)
-    for index, key in enumerate(_MATRICES[1:-1], start=1):
-        matrix = matching(key, power.shape[1])
-        paths[:, index] = matrix if key == "delay" else matrix.deg2rad_()
+def _load(files: tuple[_Version, ...], missing_carrier_hz: float | None) -> tuple[beambench.Rays, Tensor, Tensor]:
+    """The rays [position, ray], each position's row, and whether a ray reaches it."""
+    power, *others, coordinates = (_read(file.path, key) for file, key in zip(files, _MATRICES, strict=True))
+    if coordinates.shape != (len(power), 3) or any(matrix.shape != power.shape for matrix in others):
+        raise beambench.BeambenchError(
+            f"The matrices in {files[0].path.parent} differ in size. Download or convert the scenario again."
+        )
     absent = ~power.isfinite()  # NaN pads the paths
-    return paths.masked_fill_(absent[:, None], 0), _rows(matching("rx_pos", 3)), ~absent.all(-1)
+    phase, delay, *angles = (matrix.masked_fill_(absent, 0) for matrix in others)
+    phase.deg2rad_()
+    if missing_carrier_hz:
+        phase -= delay.double().mul_(missing_carrier_hz).frac_().mul_(2 * math.pi).float()
+    gain = torch.polar(power.mul_(math.log(10) / 20).exp_().masked_fill_(absent, 0), phase)
+    return beambench.Rays(gain, delay, *(angle.deg2rad_() for angle in angles)), _rows(coordinates), ~absent.all(-1)
 
 
 def _rows(coordinates: Tensor) -> Tensor:

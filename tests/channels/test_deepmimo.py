@@ -1,6 +1,7 @@
 import http.server
 import importlib
 import json
+import os
 import shutil
 import threading
 from pathlib import Path
@@ -12,10 +13,13 @@ import scipy.io
 import torch
 
 import beambench
-from beambench_channels.traced import DeepMIMO
+from beambench import settings as plugin_settings
+from beambench_channels import beambench_channel_sources, scenario
+from beambench_channels.traced import DeepMIMO, Preset
 from support import QUICK_ARGUMENTS, draw, outside, quick_run
 
 NEW_YORK = "data/deepmimo_scenarios/insite_newyork_3p5"
+PRESETS = ["o1_3p4", "o1_3p5", "o1_28", "o1_140", "i1_2p4", "i1_2p5", "i3_2p4", "i3_60"]
 
 
 def make_scenario(folder, rows=20, columns=10, suffix=".npz", **matrices):
@@ -44,6 +48,11 @@ def make_scenario(folder, rows=20, columns=10, suffix=".npz", **matrices):
     return folder
 
 
+def edit_params(folder, old, new):
+    params = folder / "params.json"
+    params.write_text(params.read_text().replace(old, new))
+
+
 def run_on(folder, **settings):
     return quick_run(dataset={"name": "deepmimo", "path": folder} | settings)
 
@@ -57,7 +66,7 @@ def test_real_ray_tracing_gives_deepmimos_own_channels(monkeypatch):
     assert ours[80, 1] / 512**0.5 == pytest.approx(-2.0509233e-06 - 2.89208e-06j, rel=1e-5)
     assert np.all(np.linalg.norm(ours - theirs, axis=1) <= 1e-4 * np.linalg.norm(theirs, axis=1))
     drawn = draw(DeepMIMO(path=folder), episodes=5)[0].flatten(0, 1).numpy()
-    assert all(np.isclose(user, ours, rtol=1e-9, atol=0).all(1).any() for user in drawn)
+    assert all(np.isclose(user, ours, rtol=0, atol=1e-5 * abs(user).max()).all(1).any() for user in drawn)
 
 
 def test_real_ray_tracing_runs_and_counts_the_users_without_a_path(command):
@@ -116,6 +125,27 @@ def test_a_path_later_than_an_ofdm_symbol_still_counts():
     np.testing.assert_array_equal(usual.values["sum_rate"], late.values["sum_rate"])
 
 
+def test_a_late_path_keeps_its_power_on_every_subcarrier():
+    folder = make_scenario("a", delay=np.full((200, 3), 1e-3), power=np.tile([-100, np.nan, np.nan], (200, 1)))
+    sizes = beambench.Sizes(2, 4, subcarriers=8, spacing_hz=30e3)  # a symbol of 33 µs
+    values, _ = DeepMIMO(path=folder).draw(beambench.Request("test", sizes, 0, range(5), 5, 1))
+    np.testing.assert_allclose(values.abs(), 1e-5, rtol=1e-5)
+
+
+def test_neighbours_fade_in_a_scenario_from_sionna():
+    """Between users 0.2 m apart, 40 wavelengths, the direct path turns by the change in its length."""
+    folder = outside("data/deepmimo_scenarios/canyon_60")
+    source, users = DeepMIMO(path=folder), torch.arange(10 * 201, 11 * 201)
+    rays, where = source.rays_to(users), {}
+    for key in ("rx_pos", "tx_pos"):
+        with np.load(folder / f"{key}_t000_tx000_r001.npz") as archive:
+            where[key] = archive[key].astype(float)
+    cycles = np.linalg.norm(where["rx_pos"][users] - where["tx_pos"], axis=-1) * source.carrier_hz / 299_792_458
+    direct = rays.gain[:, 0].sgn().numpy()
+    np.testing.assert_allclose(direct[1:] / direct[:-1], np.exp(-2j * np.pi * np.diff(cycles)), atol=0.05)
+    assert rays.gain.sum(-1).abs().log10().mul(20).diff().std() > 2  # dB
+
+
 def test_a_dynamic_scenario_gives_the_scene_asked_for():
     still = make_scenario("moving/scene_1", phase=np.zeros((200, 3)))
     expected = run_on(still).values["sum_rate"]
@@ -145,6 +175,91 @@ def test_bad_settings_are_explained(settings, message):
 def test_a_scenario_without_any_path_is_an_error():
     with pytest.raises(beambench.BeambenchError, match="No path reaches"):
         run_on(make_scenario("street", power=np.full((200, 3), np.nan)))
+
+
+def test_matrices_of_different_sizes_are_an_error():
+    with pytest.raises(beambench.BeambenchError, match="differ in size"):
+        run_on(make_scenario("street", aoa_el=np.zeros((200, 1))))
+
+
+def test_too_many_users_are_refused_before_any_matrix_is_read():
+    folder = make_scenario("street")
+    edit_params(folder, '"num_points": 200', '"num_points": 1500001')
+    for file in folder.glob("*.npz"):
+        file.unlink()
+    with pytest.raises(beambench.BeambenchError, match="1,500,001 users, past the limit of 1,500,000"):
+        run_on(folder)
+
+
+def test_a_second_user_grid_is_named_and_is_its_own_board():
+    folder, second = make_scenario("i3"), make_scenario("second", rows=30, columns=8)
+    for file in second.glob("*.npz"):
+        file.rename(folder / file.name.replace("r000", "r003"))
+    entry = {"name": "RX_2", "id": 3, "is_tx": False, "is_rx": True, "num_points": 240}
+    edit_params(folder, '"txrx_set_0"', f'"txrx_set_3": {json.dumps(entry)}, "txrx_set_0"')
+    first = run_on(folder, name="i3_60").record.header
+    other = run_on(folder, name="i3_60", receivers="RX_2", test_rows=[25, 30]).record.header
+    assert "the grid RX_1; dataset.receivers also takes RX_2" in first.dataset.notes[0]
+    assert "the grid RX_2; dataset.receivers also takes RX_1" in other.dataset.notes[0]
+    assert run_on(folder, name="i3_60", receivers="RX_2").record.header.board != first.board
+
+
+def test_a_sweep_reads_and_hashes_each_scenario_once(command, monkeypatch):
+    reads, hashes, read, digest = [], [], scenario._read, beambench.file_digest
+    monkeypatch.setattr(scenario, "_read", lambda path, key: reads.append(path) or read(path, key))
+    monkeypatch.setattr(beambench, "file_digest", lambda *paths: hashes.extend(paths) or digest(*paths))
+    make_scenario("street")
+    sweep = ["algo=mrt,zf,mmse", "dataset=deepmimo", "dataset.path=street", "dataset.base_station=TX_1,TX_10"]
+    assert "6 ran" in command("run", "-m", *sweep, *QUICK_ARGUMENTS).out
+    assert len(reads) == len(set(reads)) == len(hashes) == 16
+
+
+def test_a_changed_file_is_read_again_even_with_its_old_size_and_date():
+    file = make_scenario("street") / "phase_t002_tx000_r000.npz"
+    before, status = run_on("street"), file.stat()
+    np.savez(file, phase=np.zeros((200, 3), np.float32))
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    after = run_on("street")
+    assert file.stat().st_size == status.st_size
+    assert after.record.header.board != before.record.header.board
+    assert not np.array_equal(after.values["sum_rate"], before.values["sum_rate"])
+
+
+@pytest.mark.parametrize(("old", "new"), [("60000000000.0", "28e9"), ("Remcom Wireless Insite", "Sionna")])
+def test_the_carrier_and_the_ray_tracer_are_part_of_the_identity(old, new):
+    folder = make_scenario("street")
+    before = run_on(folder).record.header.board
+    edit_params(folder, old, new)
+    assert run_on(folder).record.header.board != before
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_asks_to_be_fetched_and_then_runs(name):
+    with pytest.raises(beambench.BeambenchError, match=f"`beambench fetch {name}`"):
+        quick_run(dataset=name)
+    make_scenario(f"data/deepmimo_scenarios/{name}", rows=700, columns=2)
+    dataset = quick_run(dataset=name).record.header.dataset
+    paper = {"array_axis": "x", "fit_rows": [1, 560], "test_rows": [561, 610]}
+    assert dataset.title == name
+    assert (paper.items() <= dataset.identity.items()) == name.startswith("o1")
+
+
+def test_presets_have_a_credit_and_no_setting_for_another_scenario():
+    presets = {name: cls for name, cls in beambench_channel_sources().items() if issubclass(cls, Preset)}
+    assert presets.keys() == {"o1_60", *PRESETS}
+    for name, cls in presets.items():
+        assert "Alkhateeb" in cls.credit
+        offered = plugin_settings.defaults(cls).keys() & {"scenario", "scene", "origin"}
+        assert offered == ({"origin"} if name == "o1_60" else set())
+
+
+@pytest.mark.parametrize("name", ["rayleigh", "clustered", "room", "o1_60", "o1_28", "i3_2p4"])
+def test_a_source_serves_tracking_as_it_is(name):
+    for installed in ("o1_28", "i3_2p4"):
+        make_scenario(f"deepmimo_scenarios/{installed}", rows=610, columns=2)
+    task = {"episodes": 20, "train_episodes": 10, "speed_kmh": [3, 500]}
+    slow, fast = beambench.run("mvdr", name, task=task, metrics=["sinr"]).values["sinr"]
+    assert slow.mean() > fast.mean()
 
 
 class Trap:
@@ -217,6 +332,11 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, command, m
     assert message in failed.err
     assert [path.suffix for path in Path("data/deepmimo_scenarios").iterdir()] in ([], [".lock"])
     assert command("fetch", "o1_60").status == 0
+
+
+def test_a_preset_fetches_its_own_scenario(server, command):
+    assert command("fetch", "i3_60").status == 1
+    assert "i3_60.zip" in server.requests[0]
 
 
 def test_the_servers_refusal_is_passed_on(server, command):

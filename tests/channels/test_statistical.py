@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -41,3 +42,30 @@ def test_a_path_from_above_the_horizon_meets_a_dft_beam_of_a_vertical_array():
     ray = beambench.Rays(*(torch.tensor([[[value]]]) for value in (1 + 0j, 0.0, 0.7, math.radians(60), 0.0, 0.0)))
     beamspace = np.abs(np.fft.fft(beambench.synthesise(ray, beambench.Array(8, axis="z")).flatten()))
     np.testing.assert_allclose(beamspace, 8 * np.eye(8)[2], atol=1e-4)  # 30° up: sin = 2/4
+
+
+def moving(source, slots, wavelengths_per_slot, episodes=4000):
+    """A request for these slots of episodes at one speed."""
+    step = torch.full((episodes, len(slots)), wavelengths_per_slot * 299_792_458 / source.describe().carrier_hz)
+    motion = beambench.Motion(step.double() * torch.tensor(slots), step.double())
+    return beambench.Request("test", beambench.Sizes(3, 2, 20), 0, range(episodes), episodes, 1, slots, motion)
+
+
+def correlation_with_first_slot(*windows):
+    channel = torch.cat(windows, 1).flatten(2)
+    return (channel * channel[:, :1].conj()).mean((0, 2)).numpy()
+
+
+def test_clustered_fades_with_clarkes_correlation_across_windows():
+    source = Clustered(carrier_ghz=28).resolve("tracking")
+    windows = (source.draw(moving(source, slots, 0.1)).values for slots in (range(8), range(8, 20)))
+    np.testing.assert_allclose(correlation_with_first_slot(*windows), j0(2 * np.pi * 0.1 * np.arange(20)), atol=0.03)
+
+
+def test_rayleigh_ages_as_a_gauss_markov_process_across_windows():
+    source = Rayleigh(carrier_ghz=28)
+    first = source.draw(moving(source, range(8), 0.1)).values
+    second = source.draw(replace(moving(source, range(8, 20), 0.1), previous=first[:, -1])).values
+    expected = j0(2 * np.pi * 0.1) ** np.arange(20)
+    np.testing.assert_allclose(correlation_with_first_slot(first, second), expected, atol=0.02)
+    np.testing.assert_allclose(beambench.abs2(second).mean((0, 2, 3, 4, 5)), 1, atol=0.03)

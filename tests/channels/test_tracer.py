@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 import beambench
 from beambench_channels import o1
+from beambench_channels.room import Room
 from beambench_channels.scenario import Scenario
-from beambench_channels.tracer import Plane, trace
-from support import draw, outside
+from beambench_channels.tracer import Plane, material, trace
+from support import draw, outside, quick_run
 
 LIGHT = 299_792_458
 coordinate = st.floats(0.5, 9.5)
@@ -71,3 +72,48 @@ def test_the_replica_splits_as_the_paper_does(monkeypatch):
     rows = [((part[:, 1] - 297.2) / 0.2).round() + 1 for part in users]
     assert [(int(row.min()), int(row.max())) for row in rows] == [(1, 560), (1, 560), (561, 610)]
     assert len(torch.cat(users).unique(dim=0)) == sum(len(part.unique(dim=0)) for part in users)
+
+
+@given(point, st.floats(0, 2 * np.pi))
+def test_the_doppler_formula_agrees_with_tracing_the_moved_user(position, heading):
+    planes, wavelength, array = Room(carrier_ghz=60).planes, LIGHT / 60e9, beambench.Array(4)
+    start = at(position[0] / 2 + 4, position[1], position[2] / 4)
+    travel = at(0, 0.3, 1.2)  # wavelengths
+    route = start + wavelength * travel[:, None] * at(np.cos(heading), np.sin(heading), 0)
+    rays = trace(planes, (0.1, 5.5, 2), route[:, None], 60e9, 2)
+    first = beambench.Rays(*(part[:1] for part in rays))
+    moved = beambench.synthesise(first, array, travel=travel[None], heading=at(heading)[None]).flatten()
+    retraced = beambench.synthesise(rays, array).flatten()
+    np.testing.assert_allclose(moved, retraced, atol=0.02 * float(first.gain.norm()))
+
+
+def test_materials_have_sionnas_values_at_60_ghz():
+    assert material("concrete", 60) == pytest.approx((5.24, 1.136), rel=1e-3)
+    assert material("wood", 60) == pytest.approx((1.99, 0.378), rel=2e-3)
+
+
+def test_the_rooms_test_users_stand_apart_and_get_free_space_loss_on_the_direct_ray():
+    room, depths = Room(carrier_ghz=28), {}
+    for split in ("train", "validation", "test"):
+        rays = room.rays(beambench.Request(split, beambench.Sizes(4, 8), 0, range(1000), 1000, 1))
+        gain, delay, azimuth, zenith = (part[..., 0] for part in rays[:4])
+        np.testing.assert_allclose(gain.abs(), 1 / (4 * np.pi * 28e9 * delay))
+        np.testing.assert_allclose(LIGHT * delay * zenith.cos(), -1)  # from 2 m down to 1 m
+        depth = 0.1 + LIGHT * delay * zenith.sin() * azimuth.cos()
+        depths[split] = (round(float(depth.min()), 3), round(float(depth.max()), 3))
+    assert depths == {"train": (0.5, 8.1), "validation": (0.5, 8.1), "test": (8.2, 9.5)}
+
+
+@pytest.mark.parametrize("walls", ["concrete", "glass"])
+def test_the_rooms_three_reflections_carry_nearly_all_the_power(walls):
+    room, positions = Room(walls=walls), torch.arange(0, 91 * 101, 10)
+    users = torch.stack([0.5 + 0.1 * (positions // 101), 0.5 + 0.1 * (positions % 101), 1 + 0 * positions], -1)
+    deeper = trace(room.planes, (0.1, 5.5, 2), users.double(), room.carrier_hz, 5)
+    share = room.rays_to(positions).gain.norm(dim=-1) ** 2 / deeper.gain.norm(dim=-1) ** 2
+    assert 0.97 < share.min() <= share.max() < 1
+
+
+def test_the_room_says_that_it_is_simulated_and_keeps_to_its_materials_range():
+    assert "simulated" in quick_run(dataset="room").record.header.dataset.notes[0]
+    with pytest.raises(beambench.BeambenchError, match="carrier_ghz=140 is not valid"):
+        quick_run(dataset={"name": "room", "carrier_ghz": 140})
