@@ -57,7 +57,7 @@ class O1(_PaperSplit, Preset):
     def resolve(self, task: str) -> beambench.Source:
         if self.origin == "deepmimo" or (self.origin == "auto" and (self.path or find(self._name))):
             return replace(self, origin="deepmimo")
-        if self.path or self.receivers or self.base_station not in (None, "BS1", "TX_1"):
+        if self.path or self.receivers or (self.base_station or "BS1").upper() not in ("BS1", "TX_1"):
             raise beambench.BeambenchError(
                 "The replica has only BS1 and the main street's users, and reads no folder. "
                 f"Leave those settings unset, or get the real data with `{self._fetch_command}`."

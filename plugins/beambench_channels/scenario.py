@@ -4,8 +4,8 @@ import io
 import json
 import math
 import re
+import shutil
 import sys
-import tempfile
 import zipfile
 from contextlib import redirect_stdout
 from functools import cache, lru_cache
@@ -22,7 +22,7 @@ import beambench
 MAX_POSITIONS = 1_500_000  # 1 GB at deepmimo's most paths a user, 25
 
 _MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "aoa_az", "aoa_el", "rx_pos")
-_HELD = 4  # scenarios kept in memory for a sweep's later jobs
+_HELD = 2  # scenarios kept in memory for a sweep's later jobs
 
 
 def _deepmimo() -> Any:
@@ -43,29 +43,39 @@ def find(name: str) -> Path | None:
 
 def download(name: str) -> Path:
     """The scenario's folder, which appears only once it is whole."""
+    name = name.lower()
+    draft = _home() / f".{name}.partial"
     _home().mkdir(parents=True, exist_ok=True)
-    name, deepmimo = name.lower(), _deepmimo()
-    with FileLock(_home() / f".{name}.lock"), tempfile.TemporaryDirectory(".partial", dir=_home()) as draft:
+    with FileLock(_home() / f".{name}.lock"):
         if folder := find(name):
             return folder
-        usual, log = deepmimo.config.get("scenarios_folder"), io.StringIO()
-        deepmimo.config.set("scenarios_folder", draft)
+        shutil.rmtree(draft, ignore_errors=True)  # a killed download's zip, which deepmimo would take for whole
         print(f"Downloading {name} from DeepMIMO into {_home()}", file=sys.stderr)
         try:
-            with redirect_stdout(log):
-                succeeded = deepmimo.download(name)
-        except zipfile.BadZipFile as error:
-            raise beambench.BeambenchError(f"The download of {name} is not a whole zip file. Try again.") from error
+            _download_into(draft, name)
+            return (draft / name).rename(_home() / name)
         finally:
-            deepmimo.config.set("scenarios_folder", usual)
-        if not succeeded:
-            raise beambench.BeambenchError(
-                f"Could not download {name}. Check its name, your connection and DeepMIMO's daily quota. "
-                f"DeepMIMO says: {log.getvalue().splitlines()[-1]}"
-            )
-        if not any(Path(draft, name).rglob("params.json")):
-            raise beambench.BeambenchError(f"The download of {name} is not a DeepMIMO v4 scenario. Check its name.")
-        return Path(draft, name).rename(_home() / name)
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _download_into(parent: Path, name: str) -> None:
+    deepmimo, log = _deepmimo(), io.StringIO()
+    usual = deepmimo.config.get("scenarios_folder")
+    deepmimo.config.set("scenarios_folder", str(parent))
+    try:
+        with redirect_stdout(log):
+            succeeded = deepmimo.download(name)
+    except zipfile.BadZipFile as error:
+        raise beambench.BeambenchError(f"The download of {name} is not a whole zip file. Try again.") from error
+    finally:
+        deepmimo.config.set("scenarios_folder", usual)
+    if not succeeded:
+        raise beambench.BeambenchError(
+            f"Could not download {name}. Check its name, your connection and DeepMIMO's daily quota. "
+            f"DeepMIMO says: {log.getvalue().splitlines()[-1]}"
+        )
+    if not any((parent / name).rglob("params.json")):
+        raise beambench.BeambenchError(f"The download of {name} is not a DeepMIMO v4 scenario. Check its name.")
 
 
 def _natural(name: str) -> list[str]:
@@ -95,7 +105,14 @@ class Scenario:
             sets, scenes = params["txrx_sets"].values(), params["scene"]["num_scenes"]
             self.carrier_hz = float(params["rt_params"]["frequency"])
             from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
-        except (IndexError, KeyError, ValueError) as error:
+            stations = {
+                f"{entry['name']}_{point + 1}" if entry["num_points"] > 1 else entry["name"]: (entry["id"], point)
+                for entry in sets
+                if entry["is_tx"]
+                for point in range(entry["num_points"])
+            }
+            grids = {entry["name"]: entry for entry in sets if entry["is_rx"] and not entry["is_tx"]}
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise beambench.BeambenchError(
                 f"{folder} is not a DeepMIMO v4 scenario: it has no valid params.json. Check dataset.path."
             ) from error
@@ -103,13 +120,6 @@ class Scenario:
         if scene > max(len(folders), 1):
             raise beambench.BeambenchError(f"dataset.scene is out of range: choose 1 to {max(len(folders), 1)}.")
 
-        stations = {
-            f"{entry['name']}_{point + 1}" if entry["num_points"] > 1 else entry["name"]: (entry["id"], point)
-            for entry in sets
-            if entry["is_tx"]
-            for point in range(entry["num_points"])
-        }
-        grids = {entry["name"]: entry for entry in sets if entry["is_rx"] and not entry["is_tx"]}
         self.base_station = _choose("base station", base_station, stations)
         self.receivers = _choose("receiver set", receivers, grids)
         self.other_receivers = sorted(grids.keys() - {self.receivers}, key=_natural)

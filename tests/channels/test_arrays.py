@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import beambench
 from beambench_channels.traced import DeepMIMO
+from beambench_precoders.codebook import dft_beams
 from support import outside, quick_run
 
 degrees = st.floats(-180, 180)
@@ -64,6 +65,17 @@ def test_a_panel_faces_its_bearing_and_tilts_downwards():
     array = beambench.Array(16, rows=4, bearing_deg=40, tilt_deg=12)
     broadside = array.response(*torch.tensor([40, 90 + 12], dtype=torch.float64).deg2rad())
     np.testing.assert_allclose(broadside, np.ones(16), atol=1e-12)
+
+
+@pytest.mark.parametrize("array", [beambench.Array(8, axis="z"), beambench.Array(32, rows=4)])
+def test_a_path_from_above_the_horizon_meets_one_codebook_beam(array):
+    """30° up and a quarter of the way to y, which are both on the DFT's grid."""
+    azimuth, zenith = np.arcsin(0.25 / np.sin(np.pi / 3)), np.pi / 3
+    ray = beambench.Rays(*torch.tensor([0, 0, azimuth, zenith, 0, 0], dtype=torch.float32).view(6, 1, 1, 1))
+    channel = beambench.synthesise(ray._replace(gain=torch.ones(1, 1, 1) + 0j), array).flatten()
+    gains = beambench.abs2(channel @ dft_beams(array.antennas, rows=array.rows))
+    assert float(gains.max()) == pytest.approx(array.antennas, rel=1e-5)
+    assert int(gains.argmax()) == (2 if array.rows == 1 else 8 + 1)
 
 
 def test_antennas_must_fill_their_rows():

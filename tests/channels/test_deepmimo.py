@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import threading
+import zipfile
 from pathlib import Path
 
 import deepmimo
@@ -14,11 +15,13 @@ import torch
 
 import beambench
 from beambench import settings as plugin_settings
+from beambench.channels import rays as synthesiser
 from beambench_channels import beambench_channel_sources, scenario
 from beambench_channels.traced import DeepMIMO, Preset
 from support import QUICK_ARGUMENTS, draw, outside, quick_run
 
 NEW_YORK = "data/deepmimo_scenarios/insite_newyork_3p5"
+CANYON = "data/deepmimo_scenarios/canyon_60"
 PRESETS = ["o1_3p4", "o1_3p5", "o1_28", "o1_140", "i1_2p4", "i1_2p5", "i3_2p4", "i3_60"]
 
 
@@ -75,8 +78,19 @@ def test_real_ray_tracing_runs_and_counts_the_users_without_a_path(command):
     assert "base station BS1 at 3.5 GHz. Dropped 4,134 of its 5,148 users" in run.err
 
 
+def test_a_scenario_from_sionna_differs_from_deepmimos_channels_by_the_carrier_term_alone(monkeypatch):
+    folder = outside(CANYON)
+    monkeypatch.setitem(deepmimo.config._config, "scenarios_folder", str(folder.parent))
+    theirs = deepmimo.load(folder.name, tx_sets={0: [1]}, rx_sets=[1]).compute_channels()[:, 0, :, 0] * 512**0.5
+    source = DeepMIMO(path=folder, base_station="tx_array_2")
+    rays = source.rays_to(torch.arange(len(theirs))[:, None])
+    carrier = torch.tensor([source.carrier_hz], dtype=torch.float64)
+    ours = beambench.synthesise(rays, beambench.Array(8), offsets_hz=-carrier).reshape(-1, 8).numpy()  # at 0 Hz
+    assert np.all(np.linalg.norm(ours - theirs, axis=1) <= 1e-3 * np.linalg.norm(theirs, axis=1))
+
+
 def test_real_grids_have_their_rows():
-    rows, _ = DeepMIMO(path=outside("data/deepmimo_scenarios/canyon_60"), base_station="tx_array_2").survey()
+    rows, _ = DeepMIMO(path=outside(CANYON), base_station="tx_array_2").survey()
     assert torch.equal(rows, torch.arange(201 * 21) // 201 + 1)
 
 
@@ -120,6 +134,16 @@ def test_rows_count_from_one_and_splits_share_no_user(settings, fitted, tested):
     assert (train | validation, train & validation, test) == (set(fitted), set(), set(tested))
 
 
+def test_100_users_of_500_000_cost_100_channels(monkeypatch):
+    source, shapes, synthesise = DeepMIMO(path=make_scenario("city", rows=1000, columns=500)), [], beambench.synthesise
+    monkeypatch.setattr(
+        synthesiser, "synthesise", lambda rays, *rest: shapes.append(rays.gain.shape) or synthesise(rays, *rest)
+    )
+    draw(source, episodes=25, users=4)
+    shutil.rmtree("city")
+    assert shapes == [(25, 4, 3)]
+
+
 def test_a_path_later_than_an_ofdm_symbol_still_counts():
     usual, late = run_on(make_scenario("a")), run_on(make_scenario("b", delay=np.ones((200, 3))))
     np.testing.assert_array_equal(usual.values["sum_rate"], late.values["sum_rate"])
@@ -134,7 +158,7 @@ def test_a_late_path_keeps_its_power_on_every_subcarrier():
 
 def test_neighbours_fade_in_a_scenario_from_sionna():
     """Between users 0.2 m apart, 40 wavelengths, the direct path turns by the change in its length."""
-    folder = outside("data/deepmimo_scenarios/canyon_60")
+    folder = outside(CANYON)
     source, users = DeepMIMO(path=folder), torch.arange(10 * 201, 11 * 201)
     rays, where = source.rays_to(users), {}
     for key in ("rx_pos", "tx_pos"):
@@ -175,6 +199,22 @@ def test_bad_settings_are_explained(settings, message):
 def test_a_scenario_without_any_path_is_an_error():
     with pytest.raises(beambench.BeambenchError, match="No path reaches"):
         run_on(make_scenario("street", power=np.full((200, 3), np.nan)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("{", "["), ('"is_tx"', '"sends"'), ("60000000000.0", "null"), ('"Remcom Wireless Insite"', "1")]
+)
+def test_damaged_parameters_are_an_error(old, new):
+    edit_params(make_scenario("street"), old, new)
+    with pytest.raises(beambench.BeambenchError, match=r"no valid params\.json"):
+        run_on("street")
+
+
+def test_a_truncated_matrix_is_named():
+    file = make_scenario("street", suffix=".mat") / "delay_t002_tx000_r000.mat"
+    file.write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(beambench.BeambenchError, match=f"{file.name} is damaged"):
+        run_on("street")
 
 
 def test_matrices_of_different_sizes_are_an_error():
@@ -244,6 +284,15 @@ def test_a_preset_asks_to_be_fetched_and_then_runs(name):
     assert (paper.items() <= dataset.identity.items()) == name.startswith("o1")
 
 
+def test_only_the_o1_60_preset_falls_back_on_the_replica_and_only_for_its_own_users():
+    assert quick_run(dataset={"name": "o1_60", "base_station": "bs1"}).record.header.dataset.title == "o1_60_replica"
+    for settings in ({"origin": "deepmimo"}, {"base_station": "BS2"}, {"receivers": "RX_2"}):
+        with pytest.raises(beambench.BeambenchError, match="`beambench fetch o1_60`"):
+            quick_run(dataset={"name": "o1_60"} | settings)
+    with pytest.raises(beambench.BeambenchError, match=r"`beambench fetch deepmimo dataset\.scenario=o1_60`"):
+        quick_run(dataset={"name": "deepmimo", "scenario": "O1_60"})
+
+
 def test_presets_have_a_credit_and_no_setting_for_another_scenario():
     presets = {name: cls for name, cls in beambench_channel_sources().items() if issubclass(cls, Preset)}
     assert presets.keys() == {"o1_60", *PRESETS}
@@ -260,6 +309,16 @@ def test_a_source_serves_tracking_as_it_is(name):
     task = {"episodes": 20, "train_episodes": 10, "speed_kmh": [3, 500]}
     slow, fast = beambench.run("mvdr", name, task=task, metrics=["sinr"]).values["sinr"]
     assert slow.mean() > fast.mean()
+
+
+@pytest.mark.parametrize("name", ["rayleigh", "clustered", "room", "o1_60_replica", "i3_60"])
+def test_a_source_gives_a_link_distinct_subcarriers_and_user_antennas(name):
+    make_scenario("deepmimo_scenarios/i3_60")
+    source = beambench_channel_sources()[name]().resolve("link")
+    sizes = beambench.Sizes(1, 6, subcarriers=5, user_antennas=3, spacing_hz=1e6)
+    values, _ = source.draw(beambench.Request("test", sizes, 0, range(20), 20, 1))
+    assert values.shape == (20, 1, 5, 1, 3, 6)
+    assert all(values.diff(dim=axis).norm() > 0.01 * values.norm() for axis in (2, 4, 5))
 
 
 class Trap:
@@ -332,6 +391,30 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, command, m
     assert message in failed.err
     assert [path.suffix for path in Path("data/deepmimo_scenarios").iterdir()] in ([], [".lock"])
     assert command("fetch", "o1_60").status == 0
+
+
+def test_ctrl_c_while_unpacking_leaves_nothing(server, command, monkeypatch):
+    extract, unpacked = zipfile.ZipFile._extract_member, []
+
+    def interrupted(*arguments):
+        if len(unpacked) == 5:
+            raise KeyboardInterrupt
+        unpacked.append(extract(*arguments))
+
+    monkeypatch.setattr(zipfile.ZipFile, "_extract_member", interrupted)
+    assert command("fetch", "o1_60").status == 130
+    assert not list(Path("data/deepmimo_scenarios").glob("*/"))
+
+
+def test_what_a_killed_download_left_is_neither_used_nor_kept(server, command, monkeypatch):
+    home = Path("My Data/deepmimo_scenarios").absolute()
+    monkeypatch.setenv("BEAMBENCH_DATA", str(home.parent))
+    make_scenario(home / ".o1_60.partial/o1_60")
+    (home / ".o1_60.partial/o1_60_downloaded.zip").write_bytes(server.archive[:999])
+    assert scenario.find("o1_60") is None
+    assert command("fetch", "o1_60").status == 0
+    assert [folder.name for folder in home.glob("*/")] == ["o1_60"]
+    assert len(list(home.glob("o1_60/*.mat"))) == 16
 
 
 def test_a_preset_fetches_its_own_scenario(server, command):

@@ -1,4 +1,3 @@
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -38,10 +37,14 @@ def test_splits_share_no_channel(source):
     assert len(channels.real.unique()) == len(channels)
 
 
-def test_a_path_from_above_the_horizon_meets_a_dft_beam_of_a_vertical_array():
-    ray = beambench.Rays(*(torch.tensor([[[value]]]) for value in (1 + 0j, 0.0, 0.7, math.radians(60), 0.0, 0.0)))
-    beamspace = np.abs(np.fft.fft(beambench.synthesise(ray, beambench.Array(8, axis="z")).flatten()))
-    np.testing.assert_allclose(beamspace, 8 * np.eye(8)[2], atol=1e-4)  # 30° up: sin = 2/4
+def test_a_links_clusters_are_laplacian_in_all_four_angles():
+    request = beambench.Request("test", beambench.Sizes(1, 4), 0, range(2000), 2000, 1)
+    rays = Clustered().resolve("link").rays(request)
+    assert float(beambench.abs2(rays.gain).sum(-1).mean()) == pytest.approx(1, abs=0.02)
+    for angle in rays[2:]:
+        gaps = angle.rad2deg().view(-1, 2).diff()  # between two rays of one cluster
+        assert float(gaps.std()) == pytest.approx(10 * 2**0.5, rel=0.02)
+        assert float(gaps.abs().mean()) == pytest.approx(15 / 2**0.5, rel=0.02)  # Gaussian rays: 6 % more
 
 
 def moving(source, slots, wavelengths_per_slot, episodes=4000):
