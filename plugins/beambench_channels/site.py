@@ -32,7 +32,7 @@ class Grid(NamedTuple):
 
     def coordinates(self, positions: Tensor) -> Tensor:
         """[...] -> [..., 3]"""
-        first, along, across = torch.tensor([self.first, self.along, self.across], dtype=torch.float64)
+        first, along, across = torch.tensor([self.first, self.along, self.across], dtype=torch.float64).unbind()
         return first + positions[..., None] % self.columns * along + positions[..., None] // self.columns * across
 
 
