@@ -4,13 +4,13 @@ import io
 import json
 import math
 import re
+import shutil
 import sys
-import tempfile
 import zipfile
 from contextlib import redirect_stdout
-from functools import cached_property
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,10 @@ from torch import Tensor
 
 import beambench
 
+MAX_POSITIONS = 1_500_000  # 1 GB at deepmimo's most paths a user, 25
+
 _MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "aoa_az", "aoa_el", "rx_pos")
+_HELD = 2  # scenarios kept in memory for a sweep's later jobs
 
 
 def _deepmimo() -> Any:
@@ -40,29 +43,39 @@ def find(name: str) -> Path | None:
 
 def download(name: str) -> Path:
     """The scenario's folder, which appears only once it is whole."""
+    name = name.lower()
+    draft = _home() / f".{name}.partial"
     _home().mkdir(parents=True, exist_ok=True)
-    name, deepmimo = name.lower(), _deepmimo()
-    with FileLock(_home() / f".{name}.lock"), tempfile.TemporaryDirectory(".partial", dir=_home()) as draft:
+    with FileLock(_home() / f".{name}.lock"):
         if folder := find(name):
             return folder
-        usual, log = deepmimo.config.get("scenarios_folder"), io.StringIO()
-        deepmimo.config.set("scenarios_folder", draft)
+        shutil.rmtree(draft, ignore_errors=True)  # a killed download's zip, which deepmimo would take for whole
         print(f"Downloading {name} from DeepMIMO into {_home()}", file=sys.stderr)
         try:
-            with redirect_stdout(log):
-                succeeded = deepmimo.download(name)
-        except zipfile.BadZipFile as error:
-            raise beambench.BeambenchError(f"The download of {name} is not a whole zip file. Try again.") from error
+            _download_into(draft, name)
+            return (draft / name).rename(_home() / name)
         finally:
-            deepmimo.config.set("scenarios_folder", usual)
-        if not succeeded:
-            raise beambench.BeambenchError(
-                f"Could not download {name}. Check its name, your connection and DeepMIMO's daily quota. "
-                f"DeepMIMO says: {log.getvalue().splitlines()[-1]}"
-            )
-        if not any(Path(draft, name).rglob("params.json")):
-            raise beambench.BeambenchError(f"The download of {name} is not a DeepMIMO v4 scenario. Check its name.")
-        return Path(draft, name).rename(_home() / name)
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _download_into(parent: Path, name: str) -> None:
+    deepmimo, log = _deepmimo(), io.StringIO()
+    usual = deepmimo.config.get("scenarios_folder")
+    deepmimo.config.set("scenarios_folder", str(parent))
+    try:
+        with redirect_stdout(log):
+            succeeded = deepmimo.download(name)
+    except zipfile.BadZipFile as error:
+        raise beambench.BeambenchError(f"The download of {name} is not a whole zip file. Try again.") from error
+    finally:
+        deepmimo.config.set("scenarios_folder", usual)
+    if not succeeded:
+        raise beambench.BeambenchError(
+            f"Could not download {name}. Check its name, your connection and DeepMIMO's daily quota. "
+            f"DeepMIMO says: {log.getvalue().splitlines()[-1]}"
+        )
+    if not any((parent / name).rglob("params.json")):
+        raise beambench.BeambenchError(f"The download of {name} is not a DeepMIMO v4 scenario. Check its name.")
 
 
 def _natural(name: str) -> list[str]:
@@ -91,8 +104,15 @@ class Scenario:
             params = json.loads(found[0].read_bytes())
             sets, scenes = params["txrx_sets"].values(), params["scene"]["num_scenes"]
             self.carrier_hz = float(params["rt_params"]["frequency"])
-            self._from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
-        except (IndexError, KeyError, ValueError) as error:
+            from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
+            stations = {
+                f"{entry['name']}_{point + 1}" if entry["num_points"] > 1 else entry["name"]: (entry["id"], point)
+                for entry in sets
+                if entry["is_tx"]
+                for point in range(entry["num_points"])
+            }
+            grids = {entry["name"]: entry for entry in sets if entry["is_rx"] and not entry["is_tx"]}
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise beambench.BeambenchError(
                 f"{folder} is not a DeepMIMO v4 scenario: it has no valid params.json. Check dataset.path."
             ) from error
@@ -100,46 +120,66 @@ class Scenario:
         if scene > max(len(folders), 1):
             raise beambench.BeambenchError(f"dataset.scene is out of range: choose 1 to {max(len(folders), 1)}.")
 
-        stations = {
-            f"{entry['name']}_{point + 1}" if entry["num_points"] > 1 else entry["name"]: (entry["id"], point)
-            for entry in sets
-            if entry["is_tx"]
-            for point in range(entry["num_points"])
-        }
-        grids = {entry["name"]: entry["id"] for entry in sets if entry["is_rx"] and not entry["is_tx"]}
         self.base_station = _choose("base station", base_station, stations)
         self.receivers = _choose("receiver set", receivers, grids)
-        pair = (*stations[self.base_station], grids[self.receivers])
-        self._files = {key: _matrix_file(folders[scene - 1] if folders else folder, key, pair) for key in _MATRICES}
-
-    @cached_property
-    def digest(self) -> str:
-        return beambench.file_digest(*self._files.values())
-
-    @cached_property
-    def _matrices(self) -> dict[str, Tensor]:
-        return {key: _read(path, key) for key, path in self._files.items()}
-
-    @cached_property
-    def reached(self) -> Tensor:
-        """[position]"""
-        return self._matrices["power"].isfinite().any(-1)
-
-    @cached_property
-    def rows(self) -> Tensor:
-        """[position], from 1. A row ends where the receivers' order turns back."""
-        steps = self._matrices["rx_pos"].double().diff(dim=0)
-        turns = (steps * steps[:1]).sum(-1) < 0
-        return torch.cat([torch.ones(1, dtype=torch.long), 1 + turns.cumsum(0)])
+        self.other_receivers = sorted(grids.keys() - {self.receivers}, key=_natural)
+        grid = grids[self.receivers]
+        if grid["num_points"] > MAX_POSITIONS:
+            raise beambench.BeambenchError(
+                f"{self.receivers} has {grid['num_points']:,} users, past the limit of {MAX_POSITIONS:,}. "
+                "Choose other dataset.receivers, or a scenario with a coarser grid."
+            )
+        folder, pair = folders[scene - 1] if folders else folder, (*stations[self.base_station], grid["id"])
+        files = tuple(_Version.of(_matrix_file(folder, key, pair)) for key in _MATRICES)
+        # Sionna's phases lack the carrier's term, without which no user would fade.
+        self._rays, self.rows, self.reached = _load(files, self.carrier_hz if from_sionna else None)
+        self.identity = {"deepmimo": _digest(files), "carrier_hz": self.carrier_hz, "sionna": from_sionna}
 
     def rays(self, positions: Tensor) -> beambench.Rays:
-        power, phase, delay, *angles = (self._matrices[key][positions].double() for key in _MATRICES[:-1])
-        phase = phase.deg2rad()
-        if self._from_sionna:  # its phases lack the carrier's term, without which no user would fade
-            phase = phase - 2 * math.pi * self.carrier_hz * delay
-        gain = torch.polar(10 ** (power / 20), phase)
-        parts = (gain, delay, *(angle.deg2rad() for angle in angles))
-        return beambench.Rays(*(part.masked_fill(power.isnan(), 0) for part in parts))  # NaN pads the paths
+        """In single precision, as the files are."""
+        chosen = (part.index_select(0, positions.flatten()) for part in self._rays)
+        return beambench.Rays(*(part.view(*positions.shape, part.shape[1]) for part in chosen))
+
+
+class _Version(NamedTuple):
+    """A file as it is now: writing to it or replacing it gives another."""
+
+    path: Path
+    stamp: tuple[int, ...]
+
+    @classmethod
+    def of(cls, path: Path) -> "_Version":
+        status = path.stat()
+        return cls(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@cache
+def _digest(files: tuple[_Version, ...]) -> str:
+    return beambench.file_digest(*(file.path for file in files))
+
+
+@lru_cache(maxsize=_HELD)
+def _load(files: tuple[_Version, ...], missing_carrier_hz: float | None) -> tuple[beambench.Rays, Tensor, Tensor]:
+    """The rays [position, ray], each position's row, and whether a ray reaches it."""
+    power, *others, coordinates = (_read(file.path, key) for file, key in zip(files, _MATRICES, strict=True))
+    if coordinates.shape != (len(power), 3) or any(matrix.shape != power.shape for matrix in others):
+        raise beambench.BeambenchError(
+            f"The matrices in {files[0].path.parent} differ in size. Download or convert the scenario again."
+        )
+    absent = ~power.isfinite()  # NaN pads the paths
+    phase, delay, *angles = (matrix.masked_fill_(absent, 0) for matrix in others)
+    phase.deg2rad_()
+    if missing_carrier_hz:
+        phase -= delay.double().mul_(missing_carrier_hz).frac_().mul_(2 * math.pi).float()
+    gain = torch.polar(power.mul_(math.log(10) / 20).exp_().masked_fill_(absent, 0), phase)
+    return beambench.Rays(gain, delay, *(angle.deg2rad_() for angle in angles)), _rows(coordinates), ~absent.all(-1)
+
+
+def _rows(coordinates: Tensor) -> Tensor:
+    """[position, 3] -> [position], from 1. A row ends where the receivers' order turns back."""
+    steps = coordinates.double().diff(dim=0)
+    turns = (steps * steps[:1]).sum(-1) < 0
+    return torch.cat([torch.ones(1, dtype=torch.long), 1 + turns.cumsum(0)])
 
 
 def _matrix_file(folder: Path, key: str, pair: tuple[int, int, int]) -> Path:
@@ -157,7 +197,7 @@ def _read(path: Path, key: str) -> Tensor:
                 matrix = archive[key]
         else:
             matrix = _deepmimo().utils.load_mat(str(path), key)
-        return torch.from_numpy(np.asarray(matrix, dtype=np.float32))
+        return torch.from_numpy(np.asarray(matrix, dtype=np.float32, order="C").reshape(len(matrix), -1))
     except Exception as error:
         raise beambench.BeambenchError(
             f"{path} is damaged, or holds something other than numbers. Download or convert it again."
