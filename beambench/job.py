@@ -117,7 +117,7 @@ class Job:
                 **dict(source),
                 title=data.name or source.name,
                 identity={**identity, "version": self.source.version},
-                notes=list(data.notes),
+                notes=[*data.notes, *self.source.notes(test.sizes)],
                 fixed=self.source.supply("test", test.sizes).episodes is not None,
             ),
             algo=self.algo,

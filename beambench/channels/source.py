@@ -92,7 +92,7 @@ class Supply(NamedTuple):
     """How much a split holds. Both None: as many independent episodes as are asked for."""
 
     episodes: int | None = None  # it is a fixed list of episodes
-    positions: int | None = None  # its users are drawn from this many positions
+    positions: int | None = None  # its users stand at this many independent positions, which bounds the blocks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +106,7 @@ class Description:
     slots: int | None = None
     subcarriers: int | None = None
     user_antennas: int | None = None
+    usual_slots: int | None = None  # the default, where episodes of all `slots` would leave too few of them
     motion: Literal["simulated", "recorded"] | None = None  # simulated: it follows `Request.motion`
     carrier_hz: float | None = None
     notes: tuple[str, ...] = ()  # shown with every result
@@ -130,6 +131,10 @@ class Source(ABC):
 
     def supply(self, split: Split, sizes: Sizes) -> Supply:
         return Supply()
+
+    def notes(self, sizes: Sizes) -> tuple[str, ...]:
+        """Shown beside the description's notes: those that depend on the task's sizes."""
+        return ()
 
     def rows(self, antennas: int) -> int:
         """How many rows the base station's antennas form, for codebooks. They count row by row."""

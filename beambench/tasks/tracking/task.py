@@ -27,6 +27,7 @@ from beambench.tasks.tracking.trial import TrackingTrial, slots_of
 MAX_ANTENNAS, MAX_USERS, MAX_SLOTS = 256, 32, 100_000
 _SPEEDS = (3.0, 30.0, 60.0, 120.0, 250.0, 500.0)
 _TIMED_SLOTS = 30
+_FEWEST_SLOTS = 5  # by default
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Tracking(Task):
         data = source.describe()
         speeds, slot_ms = mobility.resolve(data, self.speed_kmh, self.slot_ms, _SPEEDS)
         held = None if data.slots is None else data.slots - self.delay
-        slots = size("slots", self.slots, held if self.slots else held and min(held, WINDOW), WINDOW, MAX_SLOTS)
+        usual = WINDOW if data.usual_slots is None else min(max(data.usual_slots - self.delay, _FEWEST_SLOTS), WINDOW)
+        slots = size("slots", self.slots, held if self.slots else held and min(held, usual), WINDOW, MAX_SLOTS)
         warmup = self.warmup or min(max(slots // 5, 1), 20)
         if warmup >= slots:
             raise UnsupportedError(
