@@ -1,85 +1,202 @@
-"""The one sampler that splits a recorded array and groups its positions into users."""
+"""The one sampler that splits a recorded array, cuts it into episodes and groups its positions into users."""
 
+import bisect
 import itertools
-from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import get_args
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from beambench.channels.source import Channels, Request, Sizes, Split, Supply
-from beambench.errors import BeambenchError
-from beambench.linalg import abs2
+from beambench.channels.slabs import AxisName, Rows, Slabs, Sliceable
+from beambench.channels.source import Channels, Description, Request, Sizes, Split, Supply
+from beambench.errors import BeambenchError, UnsupportedError
 
-AxisName = Literal["episode", "slot", "subcarrier", "user", "user_antenna", "antenna"]
+__all__ = ["AxisName", "Recording"]
 
-_AXES: tuple[AxisName, ...] = get_args(AxisName)
-_SCAN = 2**22  # entries read at once
+MAX_ROWS = 20_000_000  # episodes times slots: their index is held in memory
+_USUAL_SPLIT, _ALL_TEST = (0.7, 0.15, 0.15), (0.0, 0.0, 1.0)
+_USUAL_USERS, _USUAL_MOVING_USERS = 4, 3
+_TIME_BLOCKS = 10  # neighbouring slots are alike, so an interval rests on a few long spans
 
 
 class Recording:
-    """A complex array with named axes, split into consecutive runs of episodes.
+    """A complex array with named axes, split into consecutive runs of episodes, or of slots if it has no episodes.
 
-    Without an `episode` axis the slots serve as episodes. Without a `user` axis each episode is a
-    position, and users are drawn from the positions of a split. What is all zero is dropped.
+    A task gets stretches of the slots that it needs: one from each episode, or else as many as fit side by side.
+    None crosses a split or one of `breaks`, the slots that do not follow from the slot before. Without a `user` axis
+    each stretch is a position, and users are drawn from the positions of a split. What is all zero is dropped.
+    `subcarrier` is the first that is used, counting from 1.
     """
 
     def __init__(
-        self, array: NDArray[Any], axes: Sequence[AxisName], split: Sequence[float], subcarrier: int = 1
+        self,
+        array: Sliceable,
+        axes: Sequence[AxisName | None],
+        split: Sequence[float] | None = None,
+        subcarrier: int = 1,
+        breaks: Sequence[int] = (),
     ) -> None:
-        if "episode" not in axes:
-            axes = ["episode" if axis == "slot" else axis for axis in axes]
-        self.grouped = "user" not in axes
-        order = [*axes, *(axis for axis in _AXES if axis not in axes)]
-        padded = array[(..., *[None] * (len(_AXES) - len(axes)))]
-        self.array = padded.transpose([order.index(axis) for axis in _AXES])  # a view: nothing is read
-        self.length = dict(zip(_AXES, self.array.shape, strict=True))
+        self._slabs = Slabs(array, axes)
+        self.length, self._grouped = self._slabs.length, "user" not in axes
+        self._subcarrier, self._breaks = subcarrier - 1, breaks
+        self._continuous = self.length["episode"] == 1 and self.length["slot"] > 1
         if subcarrier > self.length["subcarrier"]:
             raise BeambenchError(
                 f"dataset.subcarrier={subcarrier} is out of range: choose 1 to {self.length['subcarrier']}."
             )
-        self.subcarrier = subcarrier - 1
-        usable = self._nonzero_episodes()
-        if not len(usable):
-            raise BeambenchError("Every episode has a user whose channel is all zero: no path reaches them.")
-        self.dropped = len(self.array) - len(usable)
-        cuts = [round(len(usable) * share / sum(split)) for share in itertools.accumulate(split)]
-        self.splits = dict(zip(get_args(Split), np.split(usable, cuts[:2]), strict=True))
+        if self._slabs.rows > MAX_ROWS:
+            raise BeambenchError(
+                f"The dataset has {self._slabs.rows:,} episodes times slots, past the limit of {MAX_ROWS:,}. "
+                "Check its axes, or save a part of it."
+            )
+        usable = self._usable_rows()
+        self._dropped = self._slabs.rows - len(usable)
+        tested = self._find_starts(self._divide(usable, _USUAL_SPLIT)["test"], 1)
+        self._too_small = split is None and len(tested) < (_USUAL_USERS if self._grouped else 1)
+        self.split = _ALL_TEST if self._too_small else tuple(split or _USUAL_SPLIT)
+        self._held = self._divide(usable, self.split)
+        self._starts = cache(lambda split, slots: self._find_starts(self._held[split], slots))
 
-    def _nonzero_episodes(self) -> NDArray[np.intp]:
-        used = self.array[:, 0, self.subcarrier, :, 0]
-        chunks = np.array_split(used, used.size // _SCAN + 1)
-        return np.flatnonzero(np.concatenate([chunk.any(-1).all(-1) for chunk in chunks]))
+    def _usable_rows(self) -> Rows:
+        rows = self._slabs.nonzero(self._subcarrier)
+        if not len(rows):
+            cures = ["Check the file."]
+            if self.length["subcarrier"] > 1:
+                cures.append(f"If subcarrier {self._subcarrier + 1} is a guard, choose another dataset.subcarrier.")
+            if self.length["user"] > 1:
+                cures.append("If the 'user' axis lists positions to draw users from, name it 'episode'.")
+            raise BeambenchError(f"Every episode has a user with no path: a channel of all zeros. {' '.join(cures)}")
+        return rows
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        unit = "positions" if self.grouped else "episodes"
-        used: dict[AxisName, int] = {"slot": 1, "subcarrier": self.subcarrier + 1, "user_antenna": 1}
-        notes = [f"Uses {a} {i} of {self.length[a]}." for a, i in used.items() if self.length[a] > 1]
-        if self.dropped:
-            notes.append(f"Dropped {self.dropped:,} of {len(self.array):,} {unit}: a user has no path.")
-        return tuple(notes)
+    def _divide(self, rows: Rows, shares: Sequence[float]) -> dict[Split, Rows]:
+        """An episode's slots stay together."""
+        edges = np.append(np.flatnonzero(self._begins_episode(rows) | self._continuous), len(rows))
+        cuts = [round((len(edges) - 1) * share / sum(shares)) for share in itertools.accumulate(shares)]
+        return dict(zip(get_args(Split), np.split(rows, edges[cuts[:2]]), strict=True))
 
-    def supply(self, split: Split, sizes: Sizes) -> Supply:
-        count = len(self.splits[split])
-        return Supply(positions=count) if self._draws_users(sizes) else Supply(episodes=count)
+    def _begins_episode(self, rows: Rows) -> NDArray[np.bool_]:
+        return np.diff(rows // self.length["slot"], prepend=-1) > 0
+
+    def _find_starts(self, rows: Rows, slots: int) -> Rows:
+        """The first row of each stretch."""
+        if slots > 1:
+            fresh = (np.diff(rows, prepend=-2) > 1) | self._begins_episode(rows) | np.isin(rows, self._breaks)
+            unbroken = rows + 1 - np.maximum.accumulate(rows * fresh)
+            rows = rows[unbroken % slots == 0] - (slots - 1)
+        return rows if self._continuous else rows[self._begins_episode(rows)]
 
     def _draws_users(self, sizes: Sizes) -> bool:
-        return self.grouped and sizes.users > 1
+        return self._grouped and sizes.users > 1
+
+    def _carriers(self, sizes: Sizes) -> range:
+        return range(self._subcarrier, self._subcarrier + sizes.subcarriers)
+
+    def describe(self) -> Description:
+        """The sizes that the data fixes."""
+        length = self.length
+        return Description(
+            users=None if self._grouped else length["user"],
+            antennas=length["antenna"],
+            slots=length["slot"],
+            usual_slots=self._usual_slots() if self._continuous else None,
+            subcarriers=length["subcarrier"] - self._subcarrier,
+            user_antennas=length["user_antenna"],
+            motion="recorded" if length["slot"] > 1 else None,
+        )
+
+    def _usual_slots(self) -> int:
+        """As many as leave five separate test episodes. If that is under 12, up to 12 that leave two."""
+        rows = self._held["test"]
+
+        def longest(episodes: int) -> int:
+            needed = episodes * (_USUAL_MOVING_USERS if self._grouped else 1)
+            lengths = range(1, len(rows) // needed + 1)
+            return bisect.bisect(lengths, False, key=lambda slots: len(self._find_starts(rows, slots)) < needed)
+
+        return max(longest(5), min(longest(2), 12), 1)
+
+    def supply(self, split: Split, sizes: Sizes) -> Supply:
+        count, needed = len(self._starts(split, sizes.slots)), sizes.users if self._grouped else 1
+        if split == "test" and len(self._held[split]) and count < needed:
+            cures = {
+                "'dataset.split=[0,0,1]', which tests on everything": self.split != _ALL_TEST,
+                f"task.users={count}": count > 0,
+                "a lower task.slots or task.delay": sizes.slots > 1,
+            }
+            raise UnsupportedError(
+                f"The test split has {count} {self._unit(sizes)}, and an episode needs {needed}. "
+                f"Set {', or '.join(cure for cure, helps in cures.items() if helps)}."
+            )
+        if self._draws_users(sizes):
+            return Supply(positions=count)
+        return Supply(count, positions=min(count, _TIME_BLOCKS) * sizes.users if self._continuous else None)
+
+    def _unit(self, sizes: Sizes) -> str:
+        return f"stretches of {sizes.slots} slots" if sizes.slots > 1 else "positions" if self._grouped else "episodes"
+
+    def notes(self, sizes: Sizes) -> Iterator[str]:
+        """What a task of these sizes leaves out, and how its episodes are made."""
+        length, unit = self.length, self._unit(sizes)
+        if self._too_small:
+            yield "Too small to split, so all of it is tested and nothing is tuned. dataset.split overrides that."
+        used: dict[AxisName, range] = {
+            "slot": range(length["slot"] if self._continuous else sizes.slots),
+            "subcarrier": self._carriers(sizes),
+            "user": range(sizes.users),
+            "user_antenna": range(sizes.user_antennas),
+            "antenna": range(sizes.antennas),
+        }
+        for axis, span in used.items():
+            if len(span) < length[axis]:
+                which = f"s {span.start + 1} to {span.stop}" if len(span) > 1 else f" {span.stop}"
+                yield f"Uses {axis}{which} of {length[axis]:,}."
+        if self._continuous:
+            how = f"Cuts its {length['slot']:,} slots into" if sizes.slots > 1 else "Takes its slots as"
+            yield f"{how} {unit}. The interval holds for this one recording only."
+        if self._draws_users(sizes):
+            yield f"Draws the test users from {len(self._starts('test', sizes.slots)):,} {unit}."
+        if self._dropped:
+            unit = "slots" if length["slot"] > 1 else unit
+            yield f"Dropped {self._dropped:,} of {self._slabs.rows:,} {unit}: a user has no path."
 
     def draw(self, request: Request) -> Channels:
-        sizes, held = request.sizes, self.splits[request.split]
-        view = self.array[:, : sizes.slots, :, : sizes.users, : sizes.user_antennas, : sizes.antennas]
+        sizes, stretches = request.sizes, self._starts(request.split, request.sizes.slots)
         if self._draws_users(sizes):
-            rows = held[request.pick(len(held)).numpy()]
-            array = np.moveaxis(view[rows][:, :, :, :, 0], 1, 3)
-        else:
-            rows = held[request.episodes.start : request.episodes.stop, None]
-            array = view[rows[:, 0]]
-        values = torch.from_numpy(np.ascontiguousarray(array, dtype=np.complex128))
-        gain = abs2(values).mean((1, 2, 4, 5))
-        if not gain.isfinite().all():
-            row = np.broadcast_to(rows, gain.shape)[~gain.isfinite().numpy()][0]
-            raise BeambenchError(f"Episode {row + 1} (counting from 1) holds NaN or infinity. Remove it.")
-        return Channels(values[:, :, self.subcarrier : self.subcarrier + sizes.subcarriers], gain)
+            starts, users = stretches[_positions(request, len(stretches))], np.zeros(1, int)
+        else:  # another take moves the users on too, since they may have stood still
+            starts = stretches[_episodes(request, len(stretches), self.length["user"])][:, None]
+            users = (np.arange(sizes.users) + request.take) % self.length["user"]
+        rest = range(users.max() + 1), range(sizes.user_antennas), range(sizes.antennas)
+        band, settling = range(self.length["subcarrier"]), starts[..., None] + np.arange(sizes.settling)
+        # Both start [episode, position, slot], and either `position` or `user` has length 1.
+        values = self._slabs.values(starts[..., None] + request.slots, self._carriers(sizes), *rest)
+        power = self._slabs.power(settling, band, *rest)
+        channel = torch.from_numpy(values[:, :, :, :, users]).movedim(1, 3).flatten(3, 4)
+        return Channels(channel.contiguous(), torch.from_numpy(power.mean(2)[:, :, users]).flatten(1))
+
+
+def _positions(request: Request, count: int) -> Rows:
+    """[episode, user]. Another take gives each user another of its block's positions: an unused one, if it can."""
+    first, users = replace(request, take=0).pick(count), request.sizes.users
+    if not request.take:
+        return first.numpy()
+    pool = min(2 * users, count // request.blocks)
+    others = replace(request, sizes=replace(request.sizes, users=pool)).pick(count)
+    unused_first = (others[:, :, None] == first[:, None]).any(-1).argsort(stable=True)
+    queue = torch.cat([first, others.gather(1, unused_first)], 1)
+    return queue[:, (torch.arange(users) + min(users, pool - 1)) % pool].numpy()
+
+
+def _episodes(request: Request, count: int, users: int) -> Rows:
+    """[episode]. Another take gives the episode half the split away."""
+    if request.take and count == users == 1:
+        raise UnsupportedError(
+            f"An abrupt change needs a second user or stretch of time, and the {request.split} split has one. "
+            "Lower task.slots, or leave out the metrics that need a change with metrics=[sinr_loss]."
+        )
+    moved: Rows = (np.array(request.episodes) + request.take * (count // 2)) % count
+    return moved

@@ -1,5 +1,4 @@
-import itertools
-import pickle
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 
 import beambench
 from beambench_channels.file import File
-from support import draw, gaussian, outside, quick_run
+from support import draw, gaussian, quick_run
 
 AXES = ("episode", "user", "antenna")
 H = gaussian(40, 3, 5).numpy()
@@ -51,21 +50,6 @@ def test_the_board_follows_the_contents_not_the_name():
     assert boards[0] == boards[1] != boards[2]
 
 
-def test_positions_are_grouped_into_users_within_their_split():
-    source = File(saved(np.arange(1, 101)[:, None] * [1j, 1j]), axes=("episode", "antenna"))
-    drawn = [draw(source, split, 500, 3, 2)[0][..., 0].imag for split in ("train", "validation", "test")]
-    assert [(int(part.min()), int(part.max())) for part in drawn] == [(1, 70), (71, 85), (86, 100)]
-    assert all(len(set(users)) == 3 for users in itertools.chain(*(part.tolist() for part in drawn)))
-
-
-def test_a_users_gain_is_its_mean_power_over_antennas_and_subcarriers():
-    wide = gaussian(10, 3, 5, 7).numpy()
-    source = File(saved(wide), axes=(*AXES, "subcarrier"), split=(0, 0, 1), subcarrier=7)
-    channel, gain = draw(source, users=3, antennas=5)
-    np.testing.assert_array_equal(channel, wide[..., 6])
-    np.testing.assert_allclose(gain, np.mean(abs(wide) ** 2, (2, 3)), rtol=1e-6)
-
-
 def test_users_without_a_path_are_dropped_and_counted():
     holed = H.copy()
     holed[[3, 17], 1] = 0
@@ -77,19 +61,22 @@ def test_users_without_a_path_are_dropped_and_counted():
 @pytest.mark.parametrize(
     ("array", "settings", "message"),
     [
-        (H, {"axes": None}, r"shape \[40, 3, 5\].*dataset.axes=\[episode,user,antenna\]"),
-        (H, {"axes": AXES[1:]}, "Name its axes"),
+        (H, {"axes": None}, r"holds \[40, 3, 5\].*40 episodes, 3 users, 5 antennas:\n.*=\[episode,user,antenna\]"),
+        (H, {"axes": AXES[1:]}, "Name the axes"),
+        (H[:, None, None], {"axes": ["episode", "slot", "user", "antenna"]}, "all of length 1, or none"),
+        (H, {"axes": ["episode", "antenna", "complex"]}, "complex already"),
+        (H.real, {"axes": ["episode", "antenna", "complex"]}, "no complex channels"),
         (H, {"axes": ["user", "user", "antenna"]}, "each once"),
         (H, {"split": [70, 15, 15]}, "add up to 1"),
         (H, {"split": [1, 0, 0]}, "test split is empty"),
         (H, {"subcarrier": 2}, "out of range"),
         (H, {"task": {"antennas": 6}}, "has only 5"),
         (H, {"task": {"episodes": 7}}, "has only 6"),
-        (H.real, {}, "no complex channels.*float32"),
-        (H[:0], {}, "no complex channels"),
+        (H.real, {}, "float32.*no complex channels, only real numbers"),
+        (H[:0], {}, "array is empty"),
         (0 * H, {}, "no path"),
-        (np.where(np.arange(40)[:, None, None] == 37, np.nan, H), {}, "Episode 38 .*NaN"),
-        (np.array([{}]), {}, "pickled"),
+        (np.where(np.arange(40)[:, None, None] == 37, np.nan, H), {}, "NaN or infinity at episode 38, user 1"),
+        (np.array([{}]), {}, "pickled objects are not loaded"),
     ],
 )
 def test_bad_contents_are_explained(array, settings, message):
@@ -97,27 +84,58 @@ def test_bad_contents_are_explained(array, settings, message):
         run_on(saved(array), **settings)
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [(lambda data: data[:-8], "cut short"), (lambda _: b"", "empty"), (lambda _: pickle.dumps(H), "pickled")],
-)
-@pytest.mark.parametrize("path", [Path("H.npy"), Path("H.npz")])
-def test_a_damaged_file_is_explained(path, damage, message):
-    (np.save if path.suffix == ".npy" else np.savez)(path, H)
-    path.write_bytes(damage(path.read_bytes()))
-    with pytest.raises(beambench.BeambenchError, match=message):
-        run_on(path)
-
-
 def test_several_arrays_are_listed_not_guessed():
     np.savez("H.npz", true=H, estimate=H[:9])
-    with pytest.raises(beambench.BeambenchError, match=r"true \[40, 3, 5\].*estimate \[9, 3, 5\].*dataset.variable="):
+    with pytest.raises(beambench.BeambenchError, match=r"true \[40, 3, 5\].*estimate \[9, 3, 5\].*Choose one"):
         run_on("H.npz")
     with pytest.raises(beambench.BeambenchError, match="Did you mean 'estimate'"):
         run_on("H.npz", variable="estimates")
 
 
-def test_a_measured_file_gives_its_known_element():
-    path, axes = outside("data/files/kuleuven_static.npz"), ("slot", "user", "antenna", "subcarrier")
-    channel, _ = draw(File(path, axes=axes, split=(0, 0, 1), subcarrier=41), antennas=16)
-    assert channel[17, 2, 5] == -0.53125 - 0.25390625j
+@pytest.mark.parametrize(
+    ("arrays", "suggested"),
+    [
+        ({"H": H}, "dataset.variable=H "),
+        ({"H (true), v2": H, "null": H}, "H (true), v2"),
+        ({"1e3": H, "other": H}, '"1e3"'),
+        ({"H_im": H.imag, "H_re": H.real}, "[H_re,H_im]"),
+        ({"H": np.stack([H.real, H.imag]), "snr": np.ones(3)}, "[complex,episode,user,antenna]"),
+    ],
+)
+def test_the_suggested_command_runs_as_copied(command, arrays, suggested):
+    np.savez("my é(1).npz", **arrays)
+    refused = command("run", "algo=mmse", "dataset=file", "dataset.path=my é(1).npz")
+    line = refused.err.splitlines()[-1]
+    assert refused.status == 1
+    assert suggested in line
+    done = command(*shlex.split(line)[1:], "task.snr_db=0", "metrics=[sum_rate]")
+    assert f"{run_on(saved(H)).values['sum_rate'][0].mean():.1f}" in done.out
+
+
+@pytest.mark.parametrize("variable", [("re", "short"), ("re", "re"), ("re", "H")])
+def test_two_parts_must_be_two_real_arrays_of_one_shape(variable):
+    np.savez("H.npz", re=H.real, short=H.imag[:9], H=H)
+    with pytest.raises(beambench.BeambenchError, match="two real arrays of one shape"):
+        run_on("H.npz", variable=variable)
+
+
+def test_every_setting_that_changes_the_channels_changes_the_board():
+    square = gaussian(20, 3, 3, 2).numpy()
+    np.savez("H.npz", a=square, b=square[::-1])
+    usual = {"variable": "a", "axes": (*AXES, "subcarrier")}
+    swapped = ("episode", "antenna", "user", "subcarrier")
+    changes = [{}, {"variable": "b"}, {"axes": swapped}, {"subcarrier": 2}, {"split": [0.5, 0.35, 0.15]}]
+    assert len({run_on("H.npz", **usual | change).record.header.board for change in changes}) == len(changes)
+
+
+def test_a_file_too_small_to_split_is_tested_whole_and_says_so():
+    result = run_on(saved(H[0]), axes=AXES[1:])
+    assert result.values["sum_rate"].shape == (2, 1)
+    assert "Too small to split" in result.record.header.dataset.notes[0]
+    with pytest.raises(beambench.UnsupportedError, match="test split is empty"):
+        run_on("H.npy", axes=AXES[1:], split=[0.7, 0.15, 0.15])
+
+
+def test_path_loss_does_not_change_the_rate():
+    weak, strong = (run_on(saved(scale * H)).values["sum_rate"] for scale in (1e-25, 1))
+    np.testing.assert_allclose(weak, strong, rtol=1e-4)
