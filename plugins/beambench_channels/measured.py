@@ -16,7 +16,7 @@ from beambench_channels.file import File, FileAxis
 from beambench_channels.formats.stored import Index, Stored, join, reading
 from beambench_channels.recorded import Recorded
 
-_JUMP_M = 0.25  # the rover steps 0.12 m at most, but crosses the floor between two sweeps
+_JUMP_M = 0.25  # the rover steps about 0.1 m, but crosses the floor between two sweeps
 
 
 @dataclass
