@@ -11,6 +11,8 @@ from beambench.errors import BeambenchError, UnsupportedError, unknown
 from beambench.exchange import problem_id
 from beambench.files import data_folder
 from beambench.flops import count_flops, stays_in_torch
+from beambench.formats import read_arrays
+from beambench.formats.stored import Stored, reading
 from beambench.functions import algorithm
 from beambench.hooks import hookimpl
 from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
@@ -65,6 +67,7 @@ __all__ = [
     "Slot",
     "Source",
     "Split",
+    "Stored",
     "Supply",
     "Track",
     "Tracker",
@@ -90,6 +93,8 @@ __all__ = [
     "progress",
     "quantize",
     "rate",
+    "read_arrays",
+    "reading",
     "regularized_inverse",
     "run",
     "shuffled",

@@ -112,7 +112,7 @@ class Arena:
             **dict(source),
             title=data.name or source.name,
             identity=self._identity,
-            notes=list(data.notes),
+            notes=[*data.notes, *self.source.notes(sizes)],
             fixed=self.source.supply("test", sizes).episodes is not None,
         )
 
