@@ -27,7 +27,8 @@ class Array:
     def response(self, azimuth: Tensor, zenith: Tensor) -> Tensor:
         """exp(j2π·position·direction / λ), with the first antenna at the origin: [...] -> [..., antenna]."""
         turned, tilt = azimuth - math.radians(self.bearing_deg), math.radians(self.tilt_deg)
-        x, y, z = zenith.sin() * turned.cos(), zenith.sin() * turned.sin(), zenith.cos()
+        level = zenith.sin()
+        x, y, z = level * turned.cos(), level * turned.sin(), zenith.cos()
         local = {"x": x * math.cos(tilt) - z * math.sin(tilt), "y": y, "z": x * math.sin(tilt) + z * math.cos(tilt)}
         row = self._line(local[self.axis], self.antennas // self.rows)
         if self.rows == 1:
@@ -36,7 +37,13 @@ class Array:
         return (column[..., :, None] * row[..., None, :]).flatten(-2)
 
     def _line(self, cosine: Tensor, count: int) -> Tensor:
-        return phasor(cosine[..., None] * (2 * math.pi * self.spacing * torch.arange(count, dtype=cosine.dtype)))
+        """The line doubles by a shifted copy of itself, so few sines are taken."""
+        line = cosine.new_empty(count, *cosine.shape, dtype=cosine.dtype.to_complex())
+        line[0] = 1
+        for length in (2**doubling for doubling in range((count - 1).bit_length())):
+            copy = line[length : 2 * length]
+            torch.mul(line[: len(copy)], phasor(2 * math.pi * self.spacing * length * cosine), out=copy)
+        return line.movedim(0, -1)
 
 
 def phasor(phase: Tensor) -> Tensor:

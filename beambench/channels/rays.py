@@ -68,8 +68,8 @@ def synthesise(
 
 
 def _rotation(cycles: Tensor, precision: torch.dtype) -> Tensor:
-    """exp(j2π·cycles). Whole turns go first, so that single precision is enough for what is left."""
-    return phasor(2 * math.pi * cycles.frac().to(precision))
+    """exp(j2π·cycles), using up `cycles`. Whole turns go first, so that single precision is enough for what is left."""
+    return phasor(cycles.frac_().to(precision).mul_(2 * math.pi))
 
 
 @dataclass
