@@ -38,11 +38,9 @@ class Array:
 
     def _line(self, cosine: Tensor, count: int) -> Tensor:
         """The line doubles by a shifted copy of itself, so few sines are taken."""
-        line = cosine.new_empty(count, *cosine.shape, dtype=cosine.dtype.to_complex())
-        line[0] = 1
-        for length in (2**doubling for doubling in range((count - 1).bit_length())):
-            copy = line[length : 2 * length]
-            torch.mul(line[: len(copy)], phasor(2 * math.pi * self.spacing * length * cosine), out=copy)
+        line = cosine.new_ones(1, *cosine.shape, dtype=cosine.dtype.to_complex())
+        while (length := len(line)) < count:
+            line = torch.cat([line, line[: count - length] * phasor(2 * math.pi * self.spacing * length * cosine)])
         return line.movedim(0, -1)
 
 

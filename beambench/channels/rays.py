@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import reduce
 from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
@@ -16,7 +17,8 @@ from beambench.channels.source import Channels, Description, Request, Source
 from beambench.errors import UnsupportedError
 from beambench.linalg import abs2
 
-_TERMS = 2**20  # complex numbers held at once
+_TERMS = 2**20  # complex numbers held at once, unless one episode has more
+_EPISODE_TERMS = 2**24  # past this, an episode's rays are summed a bundle at a time
 
 
 class Rays(NamedTuple):
@@ -48,8 +50,12 @@ def synthesise(
     """
     episodes, users, count = rays.gain.shape
     slots, subcarriers = 1 if travel is None else travel.shape[1], 1 if offsets_hz is None else len(offsets_hz)
+    ray_terms = users * (station.antennas + slots * subcarriers * user.antennas)
+    if count > (most := max(1, _EPISODE_TERMS // ray_terms)):
+        bundles = map(Rays, *(values.split(most, -1) for values in rays))
+        return reduce(Tensor.add_, (synthesise(some, station, user, offsets_hz, travel, heading) for some in bundles))
     channel = rays.gain.new_empty(episodes, slots, subcarriers, users, user.antennas, station.antennas)
-    chunk = max(1, _TERMS // (users * count * (station.antennas + slots * subcarriers * user.antennas)))
+    chunk = max(1, _TERMS // (count * ray_terms))
     for part in (slice(start, start + chunk) for start in range(0, episodes, chunk)):
         some = Rays(*(values[part] for values in rays))
         weights = some.gain[:, :, None, None, None]  # [episode, user, slot, subcarrier, user_antenna, ray]

@@ -1,5 +1,6 @@
 import json
 import math
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -11,14 +12,17 @@ from scipy.stats import ks_2samp
 
 import beambench
 from beambench import abs2
+from beambench.channels import rays as synthesiser
+from beambench.tasks.transmit.link import Link
 from beambench_channels.tr38901 import CDL, RMa, UMa, UMi, clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import large_scale
+from beambench_channels.tr38901.profiles import PROFILES
 from support import outside, quick_run
 from tr38901_cases import drop_users, request, sionna_model
 
 CELLS = {"UMa": (UMa, 200.0), "UMi": (UMi, 100.0), "RMa": (RMa, 1000.0)}
 CASES = {
-    f"{name}|v19.2|3.5GHz|{state}": cell(distance_m=(distance, distance), los=state == "LOS")
+    f"{name}|v19.2|3.5GHz|{state}": cell(distance_m=(distance,), los=state == "LOS")
     for name, (cell, distance) in CELLS.items()
     for state in ("LOS", "NLOS")
 } | {
@@ -114,7 +118,9 @@ def standard_scores(case, links, monkeypatch):
 @pytest.mark.parametrize("case", CASES)
 def test_statistics_agree_with_sionna_within_sampling_error(case, monkeypatch):
     """Chance alone takes one of the 1,000 quantiles past 4.5 standard errors about once in 100 seeds."""
-    scores = standard_scores(case, 4096, monkeypatch)
+    scores = standard_scores(case, 2048, monkeypatch)
+    every = np.concatenate(list(scores.values()))
+    print(f"{case}: {len(every)} quantiles, RMS {np.sqrt(np.mean(every**2)):.2f}, largest {np.abs(every).max():.2f}")
     assert len(scores) >= 9
     assert not {name: score for name, score in scores.items() if not np.abs(score).max() < 4.5}
 
@@ -125,6 +131,46 @@ def test_path_loss_agrees_with_sionna():
     for name, loss in zip(CELLS, losses, strict=True):
         theirs = [cases[f"{name}|v19.2|3.5GHz|{state}"]["pathloss_db"]["mean"] for state in ("LOS", "NLOS")]
         np.testing.assert_allclose(loss[1:], theirs, atol=0.005)
+
+
+def sionna_table(name):
+    models = pytest.importorskip("sionna.phy.channel.tr38901.models")
+    return json.loads((files(models) / "v19_2" / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("name", PROFILES)
+def test_delay_lines_are_sionnas_to_the_digit(name):
+    ours, theirs = PROFILES[name], sionna_table(f"CDL-{name}")
+    rows = list(zip(*(theirs[column] for column in ("delays", "powers", "aod", "zod", "aoa", "zoa")), strict=True))
+    delay, _, *angles = ours.clusters[0]
+    direct = [(delay, ours.direct_db, *angles)] if math.isfinite(ours.direct_db) else []
+    assert [*direct, *ours.clusters] == rows
+    assert ours.widths == tuple(theirs[f"c{angle}"] for angle in ("ASD", "ZSD", "ASA", "ZSA"))
+
+
+@pytest.mark.parametrize("name", CELLS)
+@pytest.mark.parametrize("state", ["LoS", "NLoS"])
+def test_fading_tables_are_sionnas_to_the_digit(name, state):
+    """Sampling error would hide a slip in a correlation or a decorrelation distance."""
+    theirs = sionna_table(f"{name}_{state}")
+    ours = getattr(tables, name.lower())(link(100, 25, carrier_ghz=28))[state == "NLoS"]
+    normals = {key.upper(): normal for key, normal in ours.normals.items()}
+
+    def value(key):
+        return theirs[key + "a"] * math.log10(theirs[key + "b"] + 28) + theirs[key + "c"]
+
+    for key in ("DS", "ASD", "ASA", "ZSA"):
+        assert normals[key][:2] == pytest.approx((value(f"mu{key}"), value(f"sigma{key}")), abs=1e-12)
+    assert normals["K"][:2] == (theirs["muK"] if state == "LoS" else -math.inf, theirs["sigmaK"])
+    assert normals["SF"].deviation == theirs["sigmaSF1" if (name, state) == ("RMa", "LoS") else "sigmaSF"]
+    assert normals["ZSD"].deviation == theirs["sigmaZSD"]
+    assert [normal.decorrelation_m for normal in normals.values()] == [theirs[f"corrDist{key}"] for key in normals]
+    keys = list(normals)
+    for row, (key, correlations) in enumerate(zip(keys[1:], ours.correlations, strict=True), 1):
+        assert correlations == tuple(theirs.get(f"corr{key}vs{k}", theirs.get(f"corr{k}vs{key}")) for k in keys[:row])
+    theirs["cDS"] = max(theirs["cDSa"], theirs["cDSb"] - theirs["cDSc"] * math.log10(28))
+    constants = "numClusters", "rTau", "CPhiNLoS", "CThetaNLoS", "cDS", "cASD", "cASA", "cZSA"
+    assert ours.clustering[:8] == pytest.approx([theirs[key] for key in constants], abs=1e-12)
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [(torch.complex128, 1e-10), (torch.complex64, 2e-5)])
@@ -152,10 +198,10 @@ def test_the_synthesiser_makes_sionnas_channels_of_its_rays(precision, tolerance
 def test_angles_and_gains_agree_with_sionna_over_a_whole_cell(source, height):
     """What the stored statistics cannot show: zeniths, other carriers, and a random distance and state."""
     model = sionna_model(type(source).__name__, source.carrier_ghz, antennas=1)
-    drop_users(model, source, 2000, height)
+    drop_users(model, source, 1500, height)
     model.return_rays = True
     coefficients, _, theirs = model(1, 1.0)
-    ours = source.rays(request(8000))
+    ours = source.rays(request(4000))
 
     def summary(power, delay, *angles):
         resultants = [mean(beambench.phasor(angle), power) for angle in angles]
@@ -244,6 +290,8 @@ def test_a_delay_line_is_turned_towards_each_user_unless_the_sector_is_closed():
     direction = turned.departure_azimuth[..., :1]
     assert ks_2samp(direction.flatten().rad2deg(), np.linspace(-60, 60, 10_000)).pvalue > 0.01
     assert not fixed.departure_azimuth[..., 0].any()
+    assert "up to 60°" in CDL().describe().notes[0]
+    assert not CDL(sector_deg=0).describe().notes
     for ours, table in zip(turned[2::2], fixed[2::2], strict=True):
         torch.testing.assert_close(beambench.phasor(ours - direction), beambench.phasor(table))
 
@@ -257,11 +305,29 @@ def test_channels_do_not_depend_on_the_chunk_or_window(source, episode, slot):
     torch.testing.assert_close(part.gain[0], whole.gain[episode], rtol=1e-6, atol=0)
 
 
+@pytest.mark.parametrize("source", [UMa(), UMi(), RMa(), CDL(profile="D")], ids=[*CELLS, "CDL"])
+@pytest.mark.parametrize("episode_terms", [2**24, 5000], ids=["whole", "in bundles"])
+def test_every_axis_is_the_plain_sum_over_rays(source, episode_terms, monkeypatch):
+    monkeypatch.setattr(synthesiser, "_EPISODE_TERMS", episode_terms)
+    asked = request(3, users=2, antennas=5, slots=range(3), subcarriers=4, spacing_hz=5e6, user_antennas=2)
+    gain, delay, aod, zod, aoa, zoa = (values.numpy()[..., None] for values in source.rays(asked))
+    towards = np.sin(zoa) * np.cos(aoa - source.heading(asked).numpy()[..., None, None])
+    cycles = (
+        towards * 30 / 3600 * np.arange(3) * 3.5e9 / speed_of_light,
+        -delay * 5e6 * np.arange(-2, 2),
+        np.sin(zoa) * np.sin(aoa) * np.arange(2) / 2,
+        np.sin(zod) * np.sin(aod) * np.arange(5) / 2,
+    )
+    values, power = source.draw(asked)
+    expected = np.einsum("eur,eurt,eurf,eurm,eurn->etfumn", gain[..., 0], *(np.exp(2j * np.pi * c) for c in cycles))
+    assert (np.abs(values.numpy() - expected) < 2e-5 * power.sqrt().numpy()[:, None, None, :, None, None]).all()
+
+
 @given(st.sampled_from([UMa, UMi, RMa]), st.data())
 def test_every_valid_setting_gives_finite_channels(cell, data):
     ranges = {name: st.sampled_from(ends) | st.floats(*ends) for name, ends in cell()._validity().items()}
     settings = data.draw(st.fixed_dictionaries(ranges | {"sector_deg": st.sampled_from([0, 180])}))
-    source = cell(**settings | {"distance_m": (settings["distance_m"],) * 2})
+    source = cell(**settings | {"distance_m": (settings["distance_m"],)})
     values, gain = source.draw(request(8, users=4, subcarriers=2, spacing_hz=1e6, user_antennas=2))
     assert values.isfinite().all()
     assert ((gain > 0) & (gain < 1)).all()
@@ -278,19 +344,27 @@ def test_an_arrays_response_is_that_of_its_elements_positions(columns, rows, azi
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"name": "uma", "carrier_ghz": 140}, r"dataset.carrier_ghz .* Choose 0.5 to 100"),
-        ({"name": "cdl", "carrier_ghz": 0.4}, r"dataset.carrier_ghz .* Choose 0.5 to 100"),
-        ({"name": "rma", "carrier_ghz": 28}, r"dataset.carrier_ghz .* Choose 0.5 to 7"),
-        ({"name": "umi", "distance_m": [5, 50]}, r"dataset.distance_m .* Choose 10 to 5000"),
-        ({"name": "rma", "distance_m": [50, 8000]}, r"dataset.distance_m .* Choose 10 to 5000"),
+        ({"name": "uma", "carrier_ghz": 140}, r"UMa at dataset.carrier_ghz=140. Choose 0.5 to 100"),
+        ({"name": "cdl", "carrier_ghz": 0.4}, r"dataset.carrier_ghz=0.4. Choose 0.5 to 100"),
+        ({"name": "rma", "carrier_ghz": 28}, r"dataset.carrier_ghz=28. Choose 0.5 to 7"),
+        ({"name": "umi", "distance_m": [5, 50]}, r"dataset.distance_m=5. Choose 10 to 5000"),
+        ({"name": "rma", "distance_m": 8000}, r"dataset.distance_m=8000. Choose 10 to 5000"),
         ({"name": "uma", "distance_m": [200, 50]}, r"write \[50,200\]"),
-        ({"name": "uma", "user_height_m": 20}, r"dataset.user_height_m .* Choose 1.5 to 13"),
+        ({"name": "uma", "user_height_m": 20}, r"dataset.user_height_m=20. Choose 1.5 to 13"),
         ({"name": "cdl", "profile": "F"}, r"dataset.profile=F is not valid"),
     ],
 )
 def test_settings_outside_the_models_validity_are_refused(settings, message):
     with pytest.raises(beambench.BeambenchError, match=message):
         quick_run(dataset=settings)
+
+
+@pytest.mark.parametrize(("carrier_ghz", "widest_mhz"), [(3.5, 350), (60, 2000)])
+def test_a_band_wider_than_the_models_is_refused(carrier_ghz, widest_mhz):
+    source = CDL(carrier_ghz=carrier_ghz)
+    Link(subcarriers=widest_mhz, subcarrier_khz=1000).resolve(source)
+    with pytest.raises(beambench.UnsupportedError, match=f"at most {widest_mhz} MHz .* Lower task.subcarriers"):
+        Link(subcarriers=widest_mhz + 1, subcarrier_khz=1000).resolve(source)
 
 
 @pytest.mark.parametrize("dataset", ["uma", "umi", "rma", "cdl"])

@@ -17,6 +17,10 @@ from beambench_channels.tr38901.profiles import PROFILES
 from beambench_channels.tr38901.rays import spread
 
 _LINKS = 512  # whose rays are held at once
+_BANDWIDTH_SHARE, _BANDWIDTH_HZ = 0.1, 2e9  # the most that is modelled: of the carrier, and outright
+
+# The nearest and the farthest along the ground, or one distance for every user.
+Distances = Annotated[tuple[float, ...], Field(min_length=1, max_length=2)]
 
 
 @dataclass
@@ -30,11 +34,12 @@ class _Model(beambench.RaySource):
 
     def __post_init__(self) -> None:
         for name, (least, most) in self._validity().items():
-            if not least <= np.min(getattr(self, name)) <= np.max(getattr(self, name)) <= most:
-                raise beambench.BeambenchError(
-                    f"dataset.{name} is outside the range in which {type(self).__name__} of TR 38.901 is modelled. "
-                    f"Choose {least:g} to {most:g}."
-                )
+            for value in np.atleast_1d(getattr(self, name)):
+                if not least <= value <= most:
+                    raise beambench.BeambenchError(
+                        f"TR 38.901 does not model {type(self).__name__} at dataset.{name}={value:g}. "
+                        f"Choose {least:g} to {most:g}."
+                    )
 
     def _validity(self) -> dict[str, tuple[float, float]]:
         """Each setting's least and greatest value."""
@@ -43,6 +48,15 @@ class _Model(beambench.RaySource):
     @property
     def carrier_hz(self) -> float:
         return self.carrier_ghz * 1e9
+
+    def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
+        widest, asked = min(_BANDWIDTH_SHARE * self.carrier_hz, _BANDWIDTH_HZ), sizes.subcarriers * sizes.spacing_hz
+        if sizes.subcarriers > 1 and asked > widest:
+            raise beambench.UnsupportedError(
+                f"The subcarriers span {asked / 1e6:g} MHz, and TR 38.901 models at most {widest / 1e6:g} MHz at "
+                f"{self.carrier_ghz:g} GHz. Lower task.subcarriers or task.subcarrier_khz."
+            )
+        return super().supply(split, sizes)
 
     def _azimuth(self, request: beambench.Request) -> Tensor:
         """Of each user, in degrees: [episode, user]."""
@@ -61,13 +75,13 @@ class _Model(beambench.RaySource):
 class _Cell(_Model):
     """One base station, with outdoor users spread evenly over the area of a sector."""
 
-    distance_m: tuple[float, float] = (10.0, 5000.0)  # the nearest and the farthest, along the ground
+    distance_m: Distances = (10.0, 5000.0)
     los: bool | None = None  # None: by the LOS probability
     user_height_m: float = 1.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        near, far = self.distance_m
+        near, far = self.distance_m = self.distance_m[0], self.distance_m[-1]
         if near > far:
             raise beambench.BeambenchError(f"dataset.distance_m is [nearest,farthest]: write [{far:g},{near:g}].")
 
@@ -105,7 +119,7 @@ class _Cell(_Model):
 class UMa(_Cell):
     """Simulated: 3GPP's urban macro cell, with outdoor users and a base station 25 m high."""
 
-    distance_m: tuple[float, float] = (35.0, 289.0)
+    distance_m: Distances = (35.0, 289.0)
     _station_height = 25.0
 
     def _validity(self) -> dict[str, tuple[float, float]]:
@@ -119,7 +133,7 @@ class UMa(_Cell):
 class UMi(_Cell):
     """Simulated: 3GPP's urban micro cell in a street canyon, with outdoor users and a base station 10 m high."""
 
-    distance_m: tuple[float, float] = (10.0, 115.0)
+    distance_m: Distances = (10.0, 115.0)
     _station_height = 10.0
 
     def _validity(self) -> dict[str, tuple[float, float]]:
@@ -133,7 +147,7 @@ class UMi(_Cell):
 class RMa(_Cell):
     """Simulated: 3GPP's rural macro cell, with outdoor users who are not in cars."""
 
-    distance_m: tuple[float, float] = (35.0, 1000.0)
+    distance_m: Distances = (35.0, 1000.0)
     station_height_m: float = 35.0
     building_height_m: float = 5.0
     street_width_m: float = 20.0
@@ -162,6 +176,10 @@ class CDL(_Model):
 
     profile: Literal["A", "B", "C", "D", "E"] = "C"
     delay_spread_ns: Annotated[float, Field(gt=0, le=10_000)] = 100.0
+
+    def describe(self) -> beambench.Description:
+        turned = f"Each user's azimuths are the table's, turned by up to {self.sector_deg:g}° (dataset.sector_deg)."
+        return replace(super().describe(), notes=(turned,) if self.sector_deg else ())
 
     def rays(self, request: beambench.Request) -> beambench.Rays:
         turn, phase = self._azimuth(request), request.random("direct").phase(request.sizes.users)
