@@ -17,7 +17,7 @@ from beambench.channels.source import Channels, Description, Request, Source
 from beambench.errors import UnsupportedError
 from beambench.linalg import abs2
 
-_TERMS = 2**20  # complex numbers held at once, unless one episode has more
+_TERMS = 2**19  # complex numbers held at once, unless one episode has more
 _EPISODE_TERMS = 2**24  # past this, an episode's rays are summed a bundle at a time
 
 

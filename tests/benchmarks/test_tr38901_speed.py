@@ -25,7 +25,7 @@ def test_uma_links(compare, antennas, slots, links, batch, batches, target):
         assert ks_2samp(*powers).pvalue > 1e-3
 
     compare(
-        f"TR 38.901 UMa links, {antennas} antennas x {slots} slots",
+        f"TR 38.901 UMa links, {antennas} antennas x {slots} slot{'s' * (slots > 1)}",
         ours=lambda: source.draw(asked).values,
         peer=lambda: torch.cat([peer() for _ in range(batches)]),
         peer_name="Sionna",

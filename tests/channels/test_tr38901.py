@@ -1,5 +1,6 @@
 import json
 import math
+import os
 from importlib.resources import files
 
 import numpy as np
@@ -20,6 +21,7 @@ from beambench_channels.tr38901.profiles import PROFILES
 from support import outside, quick_run
 from tr38901_cases import drop_users, request, sionna_model
 
+LINKS = int(os.environ.get("BEAMBENCH_TEST_LINKS", 2048))  # of each case: a multiple of 256
 CELLS = {"UMa": (UMa, 200.0), "UMi": (UMi, 100.0), "RMa": (RMa, 1000.0)}
 CASES = {
     f"{name}|v19.2|3.5GHz|{state}": cell(distance_m=(distance,), los=state == "LOS")
@@ -74,12 +76,15 @@ def link_statistics(source, episodes):
         rays.gain[..., None] * beambench.Array(8).response(rays.departure_azimuth, rays.departure_zenith).contiguous()
     )
     first = paths(terms)
+    # Sionna's measure of the delay spread shares the direct ray among the first cluster's rays. Its channels do not.
+    shared = power[:, 1:].clone()
+    shared[:, :20] += power[:, :1] / 20
     found = {
         "gain_realised_db": 10 * abs2(first).mean(2).sum(1).log10(),
         "ds_realised_ns": delay_spread_ns(delay, abs2(first).mean(2)),
         "eig_ratio_freq": largest_share(first),
         "pathloss_incl_sf_db": -10 * power.sum(1).log10(),
-        "ds_rays_ns": delay_spread_ns(rays.delay, power),
+        "ds_rays_ns": delay_spread_ns(rays.delay[:, 1:], shared),
         "k_factor_db": 10 * (power[:, 0] / power[:, 1:].sum(1)).log10(),
         "eig_ratio_rays": largest_share(terms),
     }
@@ -117,11 +122,12 @@ def standard_scores(case, links, monkeypatch):
 
 @pytest.mark.parametrize("case", CASES)
 def test_statistics_agree_with_sionna_within_sampling_error(case, monkeypatch):
-    """Chance alone takes one of the 1,000 quantiles past 4.5 standard errors about once in 100 seeds."""
-    scores = standard_scores(case, 2048, monkeypatch)
+    """The bound is wide because there are 945 quantiles in all, and their standard errors are themselves estimates."""
+    scores = standard_scores(case, LINKS, monkeypatch)
     every = np.concatenate(list(scores.values()))
     print(f"{case}: {len(every)} quantiles, RMS {np.sqrt(np.mean(every**2)):.2f}, largest {np.abs(every).max():.2f}")
     assert len(scores) >= 9
+    assert np.mean(every**2) < 1.5**2
     assert not {name: score for name, score in scores.items() if not np.abs(score).max() < 4.5}
 
 
@@ -339,6 +345,11 @@ def test_an_arrays_response_is_that_of_its_elements_positions(columns, rows, azi
     expected = np.exp(2j * np.pi * 0.7 * (column * np.sin(zenith) * np.sin(azimuth) + row * np.cos(zenith)))
     response = beambench.Array(rows * columns, rows, spacing=0.7).response(*torch.from_numpy(np.r_[azimuth, zenith]))
     np.testing.assert_allclose(response, expected, atol=1e-12)
+
+
+def test_an_arrays_response_can_be_differentiated():
+    angles = torch.tensor([0.3, 1.2], dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(lambda angles: beambench.Array(10, rows=2).response(*angles), angles)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ class Link(NamedTuple):
 
     @property
     def wavelength(self) -> float:
-        return speed_of_light / (self.carrier_ghz * 1e9)
+        return float(speed_of_light) / (self.carrier_ghz * 1e9)
 
 
 class Loss(NamedTuple):

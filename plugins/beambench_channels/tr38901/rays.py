@@ -25,7 +25,7 @@ def _shuffled_offsets() -> Tensor:
     To pick one costs far less than to shuffle each angle of each cluster anew.
     """
     keys = beambench.Random(("ray orders",), range(_ORDERS)).uniform(len(_OFFSETS))
-    return _OFFSETS[torch.cat([keys, keys + _LAGS]).argsort()]
+    return torch.take(_OFFSETS, torch.cat([keys, keys + _LAGS]).argsort())
 
 
 def spread(clusters: Clusters, amplitude: Tensor, random: beambench.Random) -> beambench.Rays:

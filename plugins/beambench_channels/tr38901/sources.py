@@ -99,13 +99,13 @@ class _Cell(_Model):
         loss, states = self._model(link)
         los = request.random("los").uniform(users) < (loss.los_probability if self.los is None else float(self.los))
 
-        def either(*pair: tables.Value) -> Tensor:
-            return torch.where(los, *(torch.as_tensor(value, dtype=torch.float64) for value in pair))
+        def either(with_los: tables.Value, without: tables.Value) -> Tensor:
+            return torch.as_tensor(with_los, dtype=torch.float64).where(los, without)
 
         position, random = distance * beambench.phasor(azimuth.deg2rad()), request.random("large scale")
         scale = LargeScale(*map(either, *(large_scale(state, position, random) for state in states)))
         clustering = tables.Clustering(*map(either, *(state.clustering for state in states)))
-        most = max(int(state.clustering.count) for state in states)
+        most = max(int(state.clustering.clusters) for state in states)
 
         dip = (link.drop / distance).atan().rad2deg()
         sight = torch.stack([azimuth, 90 + dip, azimuth + 180, 90 - dip], -1)

@@ -18,7 +18,7 @@ class Normal(NamedTuple):
 
 
 class Clustering(NamedTuple):
-    count: Value
+    clusters: Value
     delay_scaling: Value  # r_τ
     azimuth_scaling: Value  # C_φ
     zenith_scaling: Value  # C_θ
