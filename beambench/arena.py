@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -49,7 +49,8 @@ class Arena:
     registry: Registry
     requested_source: Source
     requested_task: Task
-    shared_channels: Path | None
+    shared_channels: Path | None = field(default=None, kw_only=True)
+    fold: int = field(default=0, kw_only=True)
 
     @staticmethod
     def of(config: Mapping[str, Any]) -> "Arena":
@@ -57,9 +58,7 @@ class Arena:
         options = Options.from_config(config)
         registry = Registry(options.plugins)
         source = instantiate(registry.sources, config.get("dataset"), "dataset")
-        return Arena(
-            options, registry, source, instantiate(registry.tasks, config.get("task"), "task", "precoding"), None
-        )
+        return Arena(options, registry, source, instantiate(registry.tasks, config.get("task"), "task", "precoding"))
 
     @property
     def task_name(self) -> str:
@@ -93,9 +92,9 @@ class Arena:
     def stage(self) -> Stage[Any]:
         stage = self.task.stage(self.source, self.options.seed, self.options.fit_seed, self.device)
         if self.shared_channels is None:
-            return stage
-        drawn_by = digest([self._identity, choice(self.registry.sources, self.source).label])
-        return replace(stage, shared=SharedChannels(self.shared_channels, drawn_by))
+            return replace(stage, fold=self.fold)
+        drawn_by = digest([self._identity, choice(self.registry.sources, self.source).label, self.task.folds])
+        return replace(stage, fold=self.fold, shared=SharedChannels(self.shared_channels, drawn_by))
 
     @cached_property
     def _identity(self) -> dict[str, Any]:
@@ -112,8 +111,8 @@ class Arena:
             **dict(source),
             title=data.name or source.name,
             identity=self._identity,
-            notes=[*data.notes, *self.source.notes(sizes)],
-            fixed=self.source.supply("test", sizes).episodes is not None,
+            notes=[*data.notes, *self.stage.part.notes(sizes)],
+            fixed=self.stage.part.supply("test", sizes).episodes is not None,
         )
 
 

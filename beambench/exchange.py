@@ -50,6 +50,8 @@ def _problems(arena: Arena) -> dict[str, NDArray[Any]]:
     stage = arena.stage
     if not isinstance(stage, TransmitStage):
         raise BeambenchError("A file would show a tracker its future slots. Write the tracker in Python.")
+    if stage.task.folds:
+        raise BeambenchError("One fold's training channels are another's test. Leave task.folds unset.")
     test, setup = stage.feed("test"), stage.setup
     episodes = len(test) + (stage.task.train_episodes or 0)
     if episodes * np.prod(test.request.shape) > MAX_TRAINING_ENTRIES:

@@ -38,7 +38,7 @@ class Job(Arena):
         algorithm = instantiate(registry.algorithms, algo, "algo")
         source = instantiate(registry.sources, config.get("dataset"), "dataset")
         task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), None))
-        return cls(options, registry, source, task, shared_channels, algorithm)
+        return cls(options, registry, source, task, algorithm, shared_channels=shared_channels)
 
     def __post_init__(self) -> None:
         self.algo = choice(self.registry.algorithms, self.algorithm)  # before any tuning
@@ -52,6 +52,13 @@ class Job(Arena):
             name: replace(self, algorithm=instantiate(self.registry.algorithms, name, "algo"))
             for name in self.algorithm.uses()
         }
+
+    def folds(self) -> list["Job"]:
+        """This job, which is the first fold, and one with a new instance of the algorithm for each other."""
+        return [self] + [
+            replace(self, fold=fold, algorithm=instantiate(self.registry.algorithms, self.algorithm, "algo"))
+            for fold in range(1, self.task.folds or 1)
+        ]
 
     @property
     def label(self) -> str:

@@ -26,15 +26,26 @@ class Array:
 
     def response(self, azimuth: Tensor, zenith: Tensor) -> Tensor:
         """exp(j2π·position·direction / λ), with the first antenna at the origin: [...] -> [..., antenna]."""
+        column, row = self._factors(azimuth, zenith)
+        return (column[..., :, None] * row[..., None, :]).flatten(-2)
+
+    def superpose(self, weights: Tensor, azimuth: Tensor, zenith: Tensor) -> Tensor:
+        """weights @ response: [..., sum, ray], [..., ray], [..., ray] -> [..., sum, antenna]."""
+        if weights.shape[-2] > 1:
+            return weights @ self.response(azimuth, zenith)
+        column, row = self._factors(azimuth, zenith)  # one sum is quicker without the whole response
+        return ((weights * column.mT) @ row).flatten(-2)[..., None, :]
+
+    def _factors(self, azimuth: Tensor, zenith: Tensor) -> tuple[Tensor, Tensor]:
+        """The response is their Kronecker product. A linear array is short rows laid end to end."""
         turned, tilt = azimuth - math.radians(self.bearing_deg), math.radians(self.tilt_deg)
         level = zenith.sin()
         x, y, z = level * turned.cos(), level * turned.sin(), zenith.cos()
         local = {"x": x * math.cos(tilt) - z * math.sin(tilt), "y": y, "z": x * math.sin(tilt) + z * math.cos(tilt)}
-        row = self._line(local[self.axis], self.antennas // self.rows)
-        if self.rows == 1:
-            return row
-        column = self._line(local["y" if self.axis == "z" else "z"], self.rows)
-        return (column[..., :, None] * row[..., None, :]).flatten(-2)
+        rows = self.rows if self.rows > 1 else squarest_rows(self.antennas)
+        columns, along = self.antennas // rows, local[self.axis]
+        across = local["y" if self.axis == "z" else "z"] if self.rows > 1 else columns * along
+        return self._line(across, rows), self._line(along, columns)
 
     def _line(self, cosine: Tensor, count: int) -> Tensor:
         """The line doubles by a shifted copy of itself, so few sines are taken."""

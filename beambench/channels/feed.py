@@ -22,7 +22,7 @@ class Feed:
     shared: SharedChannels | None = None
 
     @classmethod
-    def open(cls, source: Source, split: Split, sizes: Sizes, seed: int, episodes: int) -> "Feed":
+    def open(cls, source: Source, split: Split, sizes: Sizes, seed: int, episodes: int, folds: int = 1) -> "Feed":
         """The split's first `episodes`, or all that it has if it is a shorter list."""
         supply = source.supply(split, sizes)
         if supply.episodes is not None:
@@ -35,7 +35,7 @@ class Feed:
             )
         # A block of positions should offer a choice of users, unless that leaves too few blocks.
         blocks = groups if supply.positions is None else max(groups // 4, min(groups, 10))
-        blocks = min(blocks, episodes, MAX_BLOCKS) if split == "test" else 1
+        blocks = min(blocks, episodes, MAX_BLOCKS // folds) if split == "test" else 1
         return cls(source, Request(split, sizes, seed, range(episodes), episodes, blocks))
 
     def __len__(self) -> int:

@@ -14,7 +14,7 @@ from torch import Tensor
 from beambench import settings
 from beambench.channels.arrays import Array, Axis, phasor, squarest_rows
 from beambench.channels.source import Channels, Description, Request, Source
-from beambench.errors import UnsupportedError
+from beambench.errors import BeambenchError, UnsupportedError
 from beambench.linalg import abs2
 
 _TERMS = 2**19  # complex numbers held at once, unless one episode has more
@@ -68,7 +68,7 @@ def synthesise(
             weights = weights * _rotation(cycles, some.delay.dtype)[:, :, None, :, None]
         if user.antennas > 1:
             weights = weights * user.response(some.arrival_azimuth, some.arrival_zenith).mT[:, :, None, None]
-        summed = weights.flatten(2, 4) @ station.response(some.departure_azimuth, some.departure_zenith)
+        summed = station.superpose(weights.flatten(2, 4), some.departure_azimuth, some.departure_zenith)
         channel[part] = summed.unflatten(2, weights.shape[2:5]).movedim(1, 3)
     return channel
 
@@ -113,6 +113,8 @@ class RaySource(Source):
         return {name: getattr(self, name) for name in settings.defaults(RaySource)}
 
     def rows(self, antennas: int) -> int:
+        if self.array_rows and self.array == "linear":
+            raise BeambenchError("A linear array has one row. Add dataset.array=planar.")
         rows = self.array_rows or (squarest_rows(antennas) if self.array == "planar" else 1)
         if antennas % rows:
             raise UnsupportedError(f"{antennas} antennas do not fill {rows} rows. Change dataset.array_rows.")

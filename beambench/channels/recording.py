@@ -1,11 +1,12 @@
 """The one sampler that splits a recorded array, cuts it into episodes and groups its positions into users."""
 
 import bisect
+import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import get_args
+from typing import Self, get_args
 
 import numpy as np
 import torch
@@ -58,8 +59,22 @@ class Recording:
         tested = self._find_starts(self._divide(usable, _USUAL_SPLIT)["test"], 1)
         self._too_small = split is None and len(tested) < (_USUAL_USERS if self._grouped else 1)
         self.split = _ALL_TEST if self._too_small else tuple(split or _USUAL_SPLIT)
-        self._held = self._divide(usable, self.split)
-        self._starts = cache(lambda split, slots: self._find_starts(self._held[split], slots))
+        self._hold(self._divide(usable, self.split))
+
+    def _hold(self, rows: dict[Split, Rows]) -> None:
+        self._held = rows
+        self._starts = cache(lambda split, slots: self._find_starts(rows[split], slots))
+
+    def fold(self, index: int, count: int) -> Self:
+        """One of `count` consecutive runs is the test. The rest is shared out as `split` has it, or else 80 to 20."""
+        before, test, after = self._divide(
+            np.concatenate([*self._held.values()]), (index, 1, count - index - 1)
+        ).values()
+        shares = self.split[:2] if self.split[0] else (0.8, 0.2)
+        folded = copy.copy(self)
+        folded._too_small = False
+        folded._hold(self._divide(np.concatenate([before, after]), (*shares, 0)) | {"test": test})
+        return folded
 
     def _usable_rows(self) -> Rows:
         rows = self._slabs.nonzero(self._subcarrier)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from beambench.errors import BeambenchError
+from beambench.errors import BeambenchError, UnsupportedError
 from beambench.randomness import Random
 
 Split = Literal["train", "validation", "test"]
@@ -131,6 +131,12 @@ class Source(ABC):
 
     def supply(self, split: Split, sizes: Sizes) -> Supply:
         return Supply()
+
+    def fold(self, index: int, count: int) -> "Source":
+        """The source that tests on part `index` of `count` and fits on the others. A simulation just draws anew."""
+        if self.supply("test", Sizes(users=1, antennas=1)) != Supply():
+            raise UnsupportedError("The dataset cannot be cut into folds. Leave task.folds unset.")
+        return self
 
     def notes(self, sizes: Sizes) -> tuple[str, ...]:
         """Shown beside the description's notes: those that depend on the task's sizes."""

@@ -23,10 +23,13 @@ def main(overrides: list[str]) -> int:
     ]
     for title, catalog, prefix in sections:
         print(title)
+        earlier: dict[tuple[str, str], str] = {}
         for name, cls in catalog.items():
             _entry(name, _summary(cls))
-            _entry("", getattr(cls, "credit", ""))
-            _entry("", _settings(cls, prefix))
+            details = getattr(cls, "credit", ""), _settings(cls, prefix)
+            repeats = earlier.setdefault(details, name) != name and details[0]
+            for text in [f"Credit and settings as for {earlier[details]}."] if repeats else details:
+                _entry("", text)
         print()
     print("Suites (suite=NAME)")
     for name, path in suites.built_in().items():

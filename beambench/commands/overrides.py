@@ -74,7 +74,7 @@ def _values(key: str, text: str, registry: Registry, multirun: bool) -> list[Any
         raise unknown("setting", key, known + of_tasks)
     for name in groups.get(key, ()):  # for glob()
         ConfigStore.instance().store(name, {}, group=key)
-    override = _parse(key, _path(text, multirun) if re.search("(^out|path)$", key) else text)
+    override = _parse(key, _path(text, multirun) if _is_literal(key, text) else text)
     if not override.is_sweep_override():
         return [override.value()]
     if not multirun:
@@ -96,8 +96,12 @@ def _plain(value: Any) -> Any:
     return value.text if isinstance(value, QuotedString) else value
 
 
+def _is_literal(key: str, text: str) -> bool:
+    """Paths, and MATLAB's H{2} and s(2).H, are taken as typed, not as Hydra's grammar."""
+    return bool(re.search("(^out|path)$", key) or (key.endswith(".variable") and re.match(r"[\w.]+[{(]\d", text)))
+
+
 def _path(value: str, multirun: bool) -> str:
-    """Paths are taken as typed, not as Hydra's grammar."""
     if value[0] in "'\"" and value[-1] == value[0]:
         return value
     several = multirun and not Path(value).expanduser().exists()

@@ -1,10 +1,11 @@
 """What tasks share, and what the runner needs of them. A task poses problems, hides the truth and checks answers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar, get_args
 
 import torch
 from pydantic import AfterValidator, Field
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from beambench import settings
 from beambench.beamformers import Beamformer
-from beambench.channels.feed import Feed
+from beambench.channels.feed import MAX_BLOCKS, Feed
 from beambench.channels.sharing import SharedChannels
 from beambench.channels.source import Sizes, Source, Split
 from beambench.errors import BeambenchError, UnsupportedError
@@ -39,6 +40,7 @@ class Task(ABC):
     train_episodes: Annotated[int, Field(ge=5, le=MAX_EPISODES)] | None = None  # validation included
     csi_nmse: Annotated[float, Field(ge=0, le=100)] = 0.0
     normalize: Literal["user", "dataset", "none"] = "user"
+    folds: Annotated[int, Field(ge=2, le=MAX_BLOCKS // 2)] | None = None  # they share the test episodes out
 
     @abstractmethod
     def resolve(self, source: Source) -> Self:
@@ -54,13 +56,18 @@ class Task(ABC):
 
     def _with_episodes(self, source: Source, test: int, train: int) -> Self:
         """A copy with the numbers of episodes filled in. `test` and `train` are the defaults."""
-        held = {split: source.supply(split, self.sizes(split)).episodes for split in ("train", "validation", "test")}
-        if held["test"] == 0:
-            raise UnsupportedError("The dataset's test split is empty. Give it a larger share in dataset.split.")
-        fitted = None if held["train"] is None else held["train"] + (held["validation"] or 0)
+        parts = [source.fold(index, self.folds) for index in range(self.folds)] if self.folds else [source]
+        train_held, validation_held, test_held = (
+            [part.supply(split, self.sizes(split)).episodes for part in parts] for split in get_args(Split)
+        )
+        if 0 in test_held:
+            cure = "Lower task.folds." if self.folds else "Give it a larger share in dataset.split."
+            raise UnsupportedError(f"The dataset's test split is empty. {cure}")
+        tested = None if None in test_held else sum(filter(None, test_held))
+        fitted = None if train_held[0] is None else train_held[0] + (validation_held[0] or 0)
         return replace(
             self,
-            episodes=size("episodes", self.episodes, held["test"], test, MAX_EPISODES),
+            episodes=size("episodes", self.episodes, tested, test, MAX_EPISODES),
             train_episodes=size("train_episodes", self.train_episodes, fitted, train, MAX_EPISODES) or None,
         )
 
@@ -89,6 +96,7 @@ class Stage(ABC, Generic[T]):
     fit_seed: int
     device: torch.device
     shared: SharedChannels | None = None
+    fold: int = 0  # of task.folds
 
     @property
     @abstractmethod
@@ -122,15 +130,21 @@ class Stage(ABC, Generic[T]):
     def calls(self, algorithm: Any, feed: Feed) -> Callable[[range], Call]:
         """Poses a run of the chunk's episodes for timing, under the middle condition."""
 
+    @cached_property
+    def part(self) -> Source:
+        """The source, split as this fold has it."""
+        return self.source.fold(self.fold, self.task.folds) if self.task.folds else self.source
+
     def feed(self, split: Split) -> Feed:
-        feed = Feed.open(self.source, split, self.task.sizes(split), self.seed, self._episodes(split))
+        seed = self.seed + 2**32 * self.fold  # past any that a user can set
+        feed = Feed.open(self.part, split, self.task.sizes(split), seed, self._episodes(split), self.task.folds or 1)
         return replace(feed, shared=self.shared)
 
     def _episodes(self, split: Split) -> int:
         if split == "test":
-            return self.task.episodes or 0
+            return math.ceil((self.task.episodes or 0) / (self.task.folds or 1))
         sizes = self.task.sizes(split)
-        train, validation = (self.source.supply(part, sizes).episodes for part in ("train", "validation"))
+        train, validation = (self.part.supply(other, sizes).episodes for other in ("train", "validation"))
         share = _VALIDATION_SHARE if train is None or not validation else validation / (train + validation)
         total = self.task.train_episodes or 0
         return total - round(total * share) if split == "train" else round(total * share)
@@ -142,13 +156,14 @@ class Stage(ABC, Generic[T]):
 
     def _identity(self, task: T) -> object:
         scale = None if task.normalize == "user" else self.mean_gain
-        return [type(task).__name__, settings.as_json(replace(task, episodes=None)), scale]
+        return [type(task).__name__, settings.as_json(replace(task, episodes=None)), scale, self.fold]
 
     @cached_property
     def mean_gain(self) -> float:
         """Over the test users of seed 0, so that it is one constant for a board."""
-        test = replace(self, seed=0).feed("test")
-        return sum(float(chunk.draw()[1].mean(1).sum()) for chunk in self.chunks(test)) / len(test)
+        tests = [replace(self, seed=0, fold=fold).feed("test") for fold in range(self.task.folds or 1)]
+        chunks = (chunk for test in tests for chunk in self.chunks(test))
+        return sum(float(chunk.draw()[1].mean(1).sum()) for chunk in chunks) / sum(map(len, tests))
 
     def normalised(self, values: Tensor, gain: Tensor) -> Tensor:
         """As `task.normalize` says: [episode, slot, subcarrier, user, user_antenna, antenna], [episode, user]."""

@@ -1,7 +1,7 @@
 """The built-in channel sources."""
 
 import beambench
-from beambench_channels import file, indoor, measured, o1, room, statistical, traced
+from beambench_channels import file, indoor, measured, o1, room, statistical, tr38901, traced
 
 
 @beambench.hookimpl
@@ -9,6 +9,10 @@ def beambench_channel_sources() -> dict[str, type]:
     return {
         "rayleigh": statistical.Rayleigh,
         "clustered": statistical.Clustered,
+        "uma": tr38901.UMa,
+        "umi": tr38901.UMi,
+        "rma": tr38901.RMa,
+        "cdl": tr38901.CDL,
         "deepmimo": traced.DeepMIMO,
         "o1_60": o1.O1,
         "o1_60_replica": o1.O1Replica,

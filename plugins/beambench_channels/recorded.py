@@ -1,5 +1,6 @@
 """What sources of recorded channels share."""
 
+import copy
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -43,6 +44,11 @@ class Recorded(beambench.Source):
 
     def describe(self) -> beambench.Description:
         return self._description
+
+    def fold(self, index: int, count: int) -> beambench.Source:
+        folded = copy.copy(self)
+        folded.recording = self.recording.fold(index, count)
+        return folded
 
     def notes(self, sizes: beambench.Sizes) -> tuple[str, ...]:
         return tuple(f"{self.title}: {note}" for note in (*self.remarks(), *self.recording.notes(sizes)))

@@ -1,5 +1,6 @@
 """Sources whose users stand at a fixed set of positions, split by region."""
 
+import copy
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +35,11 @@ class Grid(NamedTuple):
         """[...] -> [..., 3]"""
         first, along, across = torch.tensor([self.first, self.along, self.across], dtype=torch.float64).unbind()
         return first + positions[..., None] % self.columns * along + positions[..., None] // self.columns * across
+
+
+def _with_validation(fitted: Tensor, tested: Tensor) -> dict[beambench.Split, Tensor]:
+    fitted, held_out = fitted[beambench.shuffled(len(fitted))], round(_VALIDATION_SHARE * len(fitted))
+    return {"train": fitted[held_out:], "validation": fitted[:held_out], "test": tested}
 
 
 @dataclass
@@ -84,9 +90,14 @@ class Site(beambench.RaySource):
             raise beambench.BeambenchError(
                 "No path reaches any test user. Choose other dataset.test_rows or another dataset.base_station."
             )
-        fitted, tested = (torch.nonzero(region & reached)[:, 0] for region in (fit, test))
-        fitted, held_out = fitted[beambench.shuffled(len(fitted))], round(_VALIDATION_SHARE * len(fitted))
-        return {"train": fitted[held_out:], "validation": fitted[:held_out], "test": tested}
+        return _with_validation(*(torch.nonzero(region & reached)[:, 0] for region in (fit, test)))
+
+    def fold(self, index: int, count: int) -> beambench.Source:
+        """The rows to fit and to test on are cut into `count` regions."""
+        regions = list(torch.cat([*self._splits.values()]).sort().values.tensor_split(count))
+        test, folded = regions.pop(index), copy.copy(self)
+        folded._splits = _with_validation(torch.cat(regions), test)
+        return folded
 
     def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
         return beambench.Supply(positions=len(self._splits[split]))
