@@ -4,7 +4,8 @@ import dataclasses
 import inspect
 import shutil
 import textwrap
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from beambench import settings
 from beambench.arena import Options
@@ -12,49 +13,74 @@ from beambench.commands.overrides import plugin_files
 from beambench.registry import Catalog, Registry
 from beambench.sweeps import suites
 
+_PREAMBLE = (
+    "# Reference\n\nWritten by `beambench list --format markdown`. `null` is unset: see each page for its effect."
+)
 
-def main(overrides: list[str]) -> int:
+
+class _Entry(NamedTuple):
+    name: str
+    about: list[str]
+    settings: list[str]
+
+
+def main(overrides: list[str], format: str) -> int:
     registry = Registry(plugin_files(overrides))
-    sections: list[tuple[str, Catalog[Any], str]] = [
-        ("Algorithms (algo=NAME)", registry.algorithms, "algo."),
-        ("Datasets (dataset=NAME)", registry.sources, "dataset."),
-        ("Tasks (task=NAME)", registry.tasks, "task."),
-        ("Metrics (metrics=[NAME,...])", registry.metrics, ""),
-    ]
-    for title, catalog, prefix in sections:
-        print(title)
-        earlier: dict[tuple[str, str], str] = {}
-        for name, cls in catalog.items():
-            _entry(name, _summary(cls))
-            details = getattr(cls, "credit", ""), _settings(cls, prefix)
-            repeats = earlier.setdefault(details, name) != name and details[0]
-            for text in [f"Credit and settings as for {earlier[details]}."] if repeats else details:
-                _entry("", text)
-        print()
-    print("Suites (suite=NAME)")
-    for name, path in suites.built_in().items():
-        _entry(name, suites.summary(path))
-    print("\nOther settings")
-    _entry("", f"{_settings(Options, '')}  time_limit=null")
-    for plugin, reason in registry.broken.items():
-        print(f"\nThe plugin {plugin} did not load: {reason}")
+    sections = {
+        ("Algorithms", "algo=NAME"): list(_entries(registry.algorithms, "algo.")),
+        ("Datasets", "dataset=NAME"): list(_entries(registry.sources, "dataset.")),
+        ("Tasks", "task=NAME"): list(_entries(registry.tasks, "task.")),
+        ("Metrics", "metrics=[NAME,...]"): list(_entries(registry.metrics, "")),
+        ("Suites", "suite=NAME"): [
+            _Entry(name, [suites.summary(path)], []) for name, path in suites.built_in().items()
+        ],
+        ("Other settings", "KEY=VALUE"): [_Entry("run", [], [*_settings(Options, ""), "time_limit=null"])],
+    }
+    render = _markdown if format == "markdown" else _text
+    parts = [render(title, usage, entries) for (title, usage), entries in sections.items()]
+    broken = [f"The plugin {plugin} did not load: {reason}" for plugin, reason in registry.broken.items()]
+    print("\n\n".join([_PREAMBLE] * (format == "markdown") + parts + broken))
     return 0
 
 
-def _summary(cls: type) -> str:
-    line = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
-    tag = getattr(cls, "hardware", "") or getattr(cls, "unit", "")
-    return f"{line} [{tag.replace('_', ' ')}]" if tag else line
+def _entries(catalog: Catalog[Any], prefix: str) -> Iterator[_Entry]:
+    earlier: dict[tuple[str, ...], str] = {}
+    for name, cls in catalog.items():
+        summary = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+        tags = [*getattr(cls, "tasks", ()), _plain(cls, "hardware").replace("_", " "), _plain(cls, "unit")]
+        about = f"{summary} [{', '.join(filter(None, tags))}]" if any(tags) else summary
+        credit, own = _plain(cls, "credit"), _settings(cls, prefix)
+        if credit and (twin := earlier.setdefault((credit, *own), name)) != name:
+            credit, own = f"Credit and settings as for {twin}.", []
+        yield _Entry(name, list(filter(None, [about, credit])), own)
 
 
-def _settings(cls: type, prefix: str) -> str:
-    return "  ".join(
+def _plain(cls: type, attribute: str) -> str:
+    """A class's own text, and not one that depends on its settings."""
+    value = getattr(cls, attribute, "")
+    return value if isinstance(value, str) else ""
+
+
+def _settings(cls: type, prefix: str) -> list[str]:
+    return [
         f"{prefix}{name}={'(required)' if value is dataclasses.MISSING else settings.to_text(value)}"
         for name, value in settings.defaults(cls).items()
-    )
+    ]
 
 
-def _entry(name: str, text: str) -> None:
-    width = max(shutil.get_terminal_size((100, 24)).columns, 60)
-    if text:
-        print(textwrap.fill(text, width, initial_indent=f"  {name:<15} ", subsequent_indent=" " * 18))
+def _text(title: str, usage: str, entries: list[_Entry]) -> str:
+    width, lines = max(shutil.get_terminal_size((100, 24)).columns, 60), [f"{title} ({usage})"]
+    for name, about, own in entries:
+        for index, text in enumerate(filter(None, [*about, "  ".join(own)])):
+            first = f"  {'' if index else name:<20} "
+            lines.append(textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * 23))
+    return "\n".join(lines)
+
+
+def _markdown(title: str, usage: str, entries: list[_Entry]) -> str:
+    rows = [
+        [f"`{name}`", " ".join(about).replace("|", r"\|"), " ".join(f"`{setting}`" for setting in own)]
+        for name, about, own in entries
+    ]
+    table = [["Name", "What it is", "Settings"], ["---"] * 3, *rows]
+    return f"## {title}\n\n`{usage}`\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in table)

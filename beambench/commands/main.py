@@ -55,6 +55,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     listing = command("list", "show the algorithms, datasets, tasks and metrics, with their settings")
     listing.add_argument("overrides", nargs="*", metavar="plugins=[FILE,...]", help="plugin files to include")
+    listing.add_argument("--format", choices=["text", "markdown"], default="text")
 
     leaderboard = command("leaderboard", "print the leaderboard; given one folder, rewrite its page too")
     leaderboard.add_argument("folders", nargs="*", type=Path, metavar="DIR", help="default: results")
