@@ -32,9 +32,10 @@ class FrontEnd:
                 f"Lower task.rf_chains or raise {self.setting}."
             )
         if streams > self.rf_chains:
+            short = f"{self.setting} and task.rf_chains" if streams > self.antennas else "task.rf_chains"
             raise UnsupportedError(
-                f"{streams} streams need as many RF chains and antennas, and there are {self.rf_chains} and "
-                f"{self.antennas}. Raise task.rf_chains and {self.setting}, or lower {streams_setting}."
+                f"{streams} streams need as many RF chains, and task.rf_chains is {self.rf_chains}. "
+                f"Raise {short}, or lower {streams_setting}."
             )
         if self.hardware == "partially_connected" and self.antennas % self.rf_chains:
             raise UnsupportedError(
@@ -83,11 +84,14 @@ class FrontEnd:
 
 
 def quantize(analog: Tensor, bits: int | None) -> Tensor:
-    """Each entry at the nearest phase that is a multiple of 2π / 2^bits. With None, as it is."""
+    """Each entry at the nearest phase that is a multiple of 2π / 2^bits. With None, as it is.
+
+    A phase midway between two, as many of a DFT beam's are, goes anticlockwise whatever its rounding error.
+    """
     if bits is None:
         return analog
     step = 2 * math.pi / 2**bits
-    return torch.polar(analog.abs(), (analog.angle() / step).round() * step)
+    return torch.polar(analog.abs(), (analog.angle() / step + 0.501).floor() * step)
 
 
 def check_power(precoder: Tensor) -> None:

@@ -2,9 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import torch
 from pydantic import Field
@@ -13,7 +14,7 @@ from torch import Tensor
 from beambench.beamformers import Beamformer, Hybrid
 from beambench.channels.source import Sizes, Source, Split
 from beambench.errors import InvalidOutputError, UnsupportedError
-from beambench.linalg import equal_power, sinr
+from beambench.linalg import equal_power, rate, sinr
 from beambench.randomness import Random
 from beambench.tasks.base import MAX_ANTENNAS, size
 from beambench.tasks.transmit.hardware import FrontEnd, check_power
@@ -21,6 +22,7 @@ from beambench.tasks.transmit.stage import TransmitStage, TransmitTask
 from beambench.tasks.transmit.trial import Outcome, TransmitExamples, TransmitSetup
 
 MAX_SUBCARRIERS = 4096
+_RANK_TOLERANCE = 1e-10  # on the eigenvalues of WᴴW: a direction this weak is rounding, and receives nothing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +65,12 @@ class Transceiver(NamedTuple):
 class LinkBeamformer(Beamformer, ABC):
     """An algorithm for both ends of a point-to-point MIMO-OFDM link. Only `design` is required."""
 
-    tasks = ("link",)
+    tasks: ClassVar[tuple[str, ...]] = ("link",)
+
+    @property
+    def uses_noise(self) -> bool:
+        """False if `design` ignores `problem.noise`: it is then called once for all of a run's SNRs."""
+        return True
 
     @abstractmethod
     def design(self, problem: LinkProblem) -> Transceiver: ...
@@ -78,7 +85,10 @@ class LinkExamples(TransmitExamples[LinkSetup]):
     def answer(self, algorithm: LinkBeamformer, problem: LinkProblem) -> object:
         return algorithm.design(problem)
 
-    def outcome(self, algorithm: LinkBeamformer, answer: object, noise: float) -> Outcome:
+    def serves_every_snr(self, algorithm: LinkBeamformer) -> bool:
+        return not algorithm.uses_noise
+
+    def applied(self, algorithm: LinkBeamformer, answer: object) -> Callable[[float], Outcome]:
         if not isinstance(answer, Transceiver):
             raise InvalidOutputError("It must return beambench.Transceiver(precoder, combiner).")
         setup, device = self.setup, self.later.device
@@ -88,18 +98,19 @@ class LinkExamples(TransmitExamples[LinkSetup]):
         check_power(precoder)
         combiner = equal_power(user.checked(answer.combiner, "combiner", **axes).to(device)) * math.sqrt(setup.streams)
         gains = combiner.mH @ (self.later @ precoder)
-        return Outcome(precoder, gains, sinr(gains, noise), spectral_efficiency(gains, combiner, noise).mean(-1))
+        modes = _mode_powers(gains, combiner)
+        return lambda noise: Outcome(precoder, gains, sinr(gains, noise), rate(modes / noise).sum(-1).mean(-1))
 
 
-def spectral_efficiency(gains: Tensor, combiner: Tensor, noise: float) -> Tensor:
-    """log2 det(I + (WᴴW)⁻¹GGᴴ / noise), for G = WᴴHF and W of unit columns. Finite whatever their rank.
+def _mode_powers(gains: Tensor, combiner: Tensor) -> Tensor:
+    """The eigenvalues of (WᴴW)⁺GGᴴ, for G = WᴴHF and W of unit or zero columns.
 
-    [..., stream, stream], [..., user_antenna, stream] -> [...]
+    [..., stream, stream], [..., user_antenna, stream] -> [..., stream]
     """
-    ridge = 1e-12 * torch.eye(gains.shape[-1], dtype=torch.float64, device=gains.device)
-    whitened = torch.linalg.solve_triangular(torch.linalg.cholesky(combiner.mH @ combiner + ridge), gains, upper=False)
-    efficiency: Tensor = (torch.linalg.svdvals(whitened).square() / noise).log1p().sum(-1) / math.log(2)
-    return efficiency
+    noise_powers, directions = torch.linalg.eigh(combiner.mH @ combiner)
+    whitening = torch.where(noise_powers > _RANK_TOLERANCE, noise_powers.rsqrt(), 0)
+    powers: Tensor = torch.linalg.svdvals(whitening[..., None] * (directions.mH @ gains)).square()
+    return powers
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """The precoding task: y = H F s + n for single-antenna users, with unit-power symbols and ‖F‖_F² <= 1."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import torch
 from pydantic import Field
@@ -50,7 +51,7 @@ class Problem:
 class Precoder(Beamformer, ABC):
     """An algorithm for the multi-user MISO downlink. Only `precode` is required."""
 
-    tasks = ("precoding",)
+    tasks: ClassVar[tuple[str, ...]] = ("precoding",)
 
     @abstractmethod
     def precode(self, problem: Problem) -> Tensor | Hybrid:
@@ -67,13 +68,17 @@ class Examples(TransmitExamples[Setup]):
     def answer(self, algorithm: Precoder, problem: Problem) -> object:
         return algorithm.precode(problem)
 
-    def outcome(self, algorithm: Precoder, answer: object, noise: float) -> Outcome:
+    def applied(self, algorithm: Precoder, answer: object) -> Callable[[float], Outcome]:
         axes = {"batch": len(self.later), "user": self.setup.users}
         precoder = self.setup.front_end(algorithm).checked(answer, "precoder", **axes).to(self.later.device)
         check_power(precoder)
         gains = self.later @ precoder
-        ratios = sinr(gains, noise)
-        return Outcome(precoder, gains, ratios, rate(ratios).sum(-1))
+
+        def outcome(noise: float) -> Outcome:
+            ratios = sinr(gains, noise)
+            return Outcome(precoder, gains, ratios, rate(ratios).sum(-1))
+
+        return outcome
 
 
 @dataclass(frozen=True)

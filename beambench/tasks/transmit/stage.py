@@ -11,6 +11,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from beambench import tuning
 from beambench.beamformers import Beamformer
 from beambench.channels.feed import Feed
 from beambench.channels.source import Description, Motion
@@ -81,7 +82,8 @@ class TransmitStage(Stage[T]):
 
     def chunks(self, feed: Feed) -> Iterator[Feed]:
         sizes = feed.request.sizes
-        return feed.chunks(max(sizes.slots * math.prod(feed.request.shape[1:]), sizes.users**2))
+        shifters = sizes.antennas * min(self.task.rf_chains or 0, sizes.antennas)
+        return feed.chunks(max(sizes.slots * math.prod(feed.request.shape[1:]), sizes.users**2, shifters))
 
     def admit(self, algorithm: Beamformer) -> None:
         self.admit_hardware(algorithm)
@@ -91,7 +93,8 @@ class TransmitStage(Stage[T]):
                 f"One episode would have over {MAX_EPISODE_ENTRIES:,} channel entries. "
                 "Lower the antennas, task.subcarriers or task.delay."
             )
-        if algorithm.defines("fit") and entries * (self.task.train_episodes or 0) > MAX_TRAINING_ENTRIES:
+        learns = algorithm.defines("fit") or tuning.unset(algorithm)
+        if learns and entries * (self.task.train_episodes or 0) > MAX_TRAINING_ENTRIES:
             raise UnsupportedError(
                 f"The training channels would have over {MAX_TRAINING_ENTRIES:,} entries. "
                 f"Lower task.train_episodes to {MAX_TRAINING_ENTRIES // entries:,} or fewer."
@@ -100,10 +103,8 @@ class TransmitStage(Stage[T]):
 
     def examples(self, feed: Feed, speed_kmh: float | None = None) -> TransmitExamples[Any]:
         """Without a speed, the board's speeds take turns among the episodes."""
-        ends = [
-            self._ends(chunk, (speed_kmh,) if speed_kmh is not None else self.task.speed_kmh)
-            for chunk in self.chunks(feed)
-        ]
+        speeds = self.task.speed_kmh if speed_kmh is None else (speed_kmh,)
+        ends = [self._ends(chunk, speeds) for chunk in self.chunks(feed)]
         channel = torch.cat([first for first, _ in ends]).to(self.device)
         later = torch.cat([last for _, last in ends]).to(self.device) if self.task.delay else channel
         request = feed.request
@@ -112,15 +113,22 @@ class TransmitStage(Stage[T]):
 
     def _ends(self, feed: Feed, speeds: tuple[float, ...] | None) -> tuple[Tensor, Tensor]:
         """The channel when it is estimated, and when it is used."""
-        slots, motion = range(self.task.delay + 1), None
-        if speeds and self.task.slot_ms:
-            metres = torch.tensor(
-                [mobility.metres_per_slot(speed, self.task.slot_ms) for speed in speeds], dtype=torch.float64
-            )
-            step = metres[torch.tensor(feed.request.episodes) % len(speeds), None].expand(-1, len(slots))
-            motion = Motion(step * torch.tensor(slots), step)
-        values = self.normalised(*feed.window(slots, motion).draw())
-        return self.axes_used(values[:, 0]).contiguous(), self.axes_used(values[:, -1]).contiguous()
+        # Slot 0 is drawn by itself, so that it is the same channel whatever the delay and the speed.
+        values, gain = feed.draw()
+        estimated = used = self.axes_used(self.normalised(values, gain)[:, 0]).contiguous()
+        if self.task.delay:
+            slots = range(1, self.task.delay + 1)
+            values, _ = feed.window(slots, self._motion(feed, slots, speeds), previous=values[:, 0]).draw()
+            used = self.axes_used(self.normalised(values[:, -1:], gain)[:, 0]).contiguous()
+        return estimated, used
+
+    def _motion(self, feed: Feed, slots: range, speeds: tuple[float, ...] | None) -> Motion | None:
+        if not (speeds and self.task.slot_ms):
+            return None
+        metres = [mobility.metres_per_slot(speed, self.task.slot_ms) for speed in speeds]
+        turns = torch.tensor(feed.request.episodes) % len(speeds)
+        step = torch.tensor(metres, dtype=torch.float64)[turns, None].expand(-1, len(slots))
+        return Motion(step * torch.tensor(slots), step)
 
     def estimates(self, feed: Feed, speed_kmh: float | None = None) -> TransmitExamples[Any]:
         estimated = self.examples(feed, speed_kmh).with_error(self.task.csi_nmse)
@@ -129,8 +137,10 @@ class TransmitStage(Stage[T]):
     def trials(self, algorithm: Beamformer, feed: Feed) -> Iterator[Trial]:
         speeds: list[float | None] = [*self.task.speed_kmh] if self.task.speed_kmh else [None]
         truths = {speed: self.examples(feed, speed) for speed in speeds}
+        achieved = {speed: truth.achieved(algorithm) for speed, truth in truths.items()}
         for condition in self.conditions:
-            yield Trial(algorithm, truths[condition.get("speed_kmh")], condition["snr_db"])
+            speed = condition.get("speed_kmh")
+            yield Trial(truths[speed], achieved[speed], condition["snr_db"])
 
     def calls(self, algorithm: Beamformer, feed: Feed) -> Callable[[range], Call]:
         condition = self.conditions[len(self.conditions) // 2]

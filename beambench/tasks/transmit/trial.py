@@ -1,7 +1,9 @@
 """Channels from which problems are posed, and what an algorithm achieves on them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Generic, Self, TypeVar
 
 import torch
@@ -37,6 +39,7 @@ class Outcome:
     rate: Tensor  # [episode]: the task's headline, in bit/s/Hz
 
 
+Achieved = Callable[[float, float], Outcome]  # by snr_db and csi_nmse
 S = TypeVar("S", bound=TransmitSetup)
 
 
@@ -60,8 +63,12 @@ class TransmitExamples(ABC, Generic[S]):
     def answer(self, algorithm: Any, problem: Any) -> object: ...
 
     @abstractmethod
-    def outcome(self, algorithm: Any, answer: Any, noise: float) -> Outcome:
-        """Check an answer, and apply it to the true channels."""
+    def applied(self, algorithm: Any, answer: object) -> Callable[[float], Outcome]:
+        """Check an answer, and apply it to the true channels. Returns the outcome by noise power."""
+
+    def serves_every_snr(self, algorithm: Any) -> bool:
+        """Whether one answer does."""
+        return False
 
     def with_error(self, csi_nmse: Tensor | float) -> Self:
         """Ĥ = H + E, with E white and E‖E‖² = csi_nmse·‖H‖². `csi_nmse` is one number or [episode]."""
@@ -71,13 +78,22 @@ class TransmitExamples(ABC, Generic[S]):
         error = _each(white.to(self.channel.device), (self._power() * csi_nmse).sqrt())
         return replace(self, channel=self.channel + error, key=(*self.key, "estimate"))
 
-    def achieved(self, algorithm: Any, snr_db: float, csi_nmse: float) -> Outcome:
-        answer = self.answer(algorithm, self.with_error(csi_nmse).problem(snr_db))
-        return self.outcome(algorithm, answer, 10 ** (-snr_db / 10))
+    def achieved(self, algorithm: Any) -> Achieved:
+        """The algorithm's outcomes on these channels. What the SNRs have in common is computed once."""
+        estimates = cache(self.with_error)
+        latest: dict[float, Callable[[float], Outcome]] = {}
+
+        def outcome(snr_db: float, csi_nmse: float) -> Outcome:
+            if not (csi_nmse in latest and self.serves_every_snr(algorithm)):
+                latest[csi_nmse] = self.applied(algorithm, self.answer(algorithm, estimates(csi_nmse).problem(snr_db)))
+            return latest[csi_nmse](10 ** (-snr_db / 10))
+
+        return outcome
 
     def loss(self, algorithm: Any) -> float:
         """Minus the mean headline rate over the board's SNRs."""
-        rates = [self.achieved(algorithm, snr_db, self.csi_nmse).rate for snr_db in self.setup.snr_db]
+        achieved = self.achieved(algorithm)
+        rates = [achieved(snr_db, self.csi_nmse).rate for snr_db in self.setup.snr_db]
         return -float(torch.stack(rates).mean())
 
     def _power(self) -> Tensor:
@@ -107,8 +123,8 @@ class Trial:
     `outcome` is the run under the board's settings; `variant` gives others, each computed once.
     """
 
-    def __init__(self, algorithm: Any, truth: TransmitExamples[Any], snr_db: float) -> None:
-        self._algorithm, self._truth = algorithm, truth
+    def __init__(self, truth: TransmitExamples[Any], achieved: Achieved, snr_db: float) -> None:
+        self._truth, self._achieved = truth, achieved
         self._outcomes: dict[float, Outcome] = {}
         self.channel = truth.later
         self.snr_db, self.csi_nmse = snr_db, truth.csi_nmse
@@ -121,5 +137,5 @@ class Trial:
 
     def variant(self, *, csi_nmse: float) -> Outcome:
         if csi_nmse not in self._outcomes:
-            self._outcomes[csi_nmse] = self._truth.achieved(self._algorithm, self.snr_db, csi_nmse)
+            self._outcomes[csi_nmse] = self._achieved(self.snr_db, csi_nmse)
         return self._outcomes[csi_nmse]
