@@ -1,8 +1,8 @@
-"""Hybrid precoders that factor the digital MMSE precoder into an analog and a baseband stage."""
+"""Hybrid beamformers that factor a digital one into an analog and a baseband stage."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -10,64 +10,140 @@ from torch import Tensor
 
 import beambench
 from beambench_precoders.codebook import dft_beams
+from beambench_precoders.eigen import eigen_beamforming
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
-from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, scaled_like
+from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, least_squares, scaled_like, whitening
+from beambench_precoders.factorization.phase_extraction import semi_unitary_baseband
 from beambench_precoders.linear import mmse, mmse_baseband
 
 _MAX_BEAMS = 4096  # OMP correlates every beam with every user of a batch at once
 _MAX_SDP = 64  # baseband entries; the program has their square as unknowns
 
 
-@dataclass
-class Factorization(beambench.Precoder):
-    """Factor the MMSE precoder. `baseband="mmse"` keeps the analog stage and redesigns the baseband."""
+class Radio(NamedTuple):
+    """One end of a link, or the base station of the downlink."""
 
+    antennas: int
+    rows: int
+    rf_chains: int
+    streams: int
+    subcarriers: int = 1
+
+
+def radios(setup: beambench.Setup | beambench.LinkSetup) -> list[Radio]:
+    """The base station's, and in a link the user's."""
+    if isinstance(setup, beambench.Setup):
+        return [Radio(setup.antennas, setup.rows, setup.rf_chains, setup.users)]
+    return [
+        Radio(setup.antennas, setup.rows, setup.rf_chains, setup.streams, setup.subcarriers),
+        Radio(setup.user_antennas, setup.user_rows, setup.user_rf_chains, setup.streams, setup.subcarriers),
+    ]
+
+
+def eigen_basebands(channel: Tensor, precoder: Tensor, combiner: Tensor, streams: int) -> tuple[Tensor, Tensor]:
+    """Eigen-beamforming between two analog stages, with equal power. Up to scale, its combiner is the MMSE one.
+
+    [batch, subcarrier, user_antenna, antenna], both ends' [batch, antenna, rf_chain]
+    -> both ends' [batch, subcarrier, rf_chain, stream], complex128
+    """
+    ends = [analog.to(torch.complex128)[:, None] for analog in (precoder, combiner)]
+    transmit, receive = map(whitening, ends)
+    effective = (ends[1] @ receive).mH @ (channel.to(transmit.dtype) @ (ends[0] @ transmit))
+    inner_precoder, inner_combiner = eigen_beamforming(effective, streams)
+    return transmit @ inner_precoder, receive @ inner_combiner
+
+
+@dataclass
+class Factorization(beambench.Precoder, beambench.LinkBeamformer):
+    """Factor the MMSE precoder, or both ends of eigen-beamforming.
+
+    `baseband="mmse"` keeps the analog stages and redesigns the baseband for the channel through them.
+    """
+
+    tasks = ("precoding", "link")
     hardware: ClassVar[Literal["fully_connected", "partially_connected"]] = "fully_connected"
 
     baseband: Literal["factored", "mmse"] = "factored"
 
     @abstractmethod
-    def factor(self, target: Tensor, problem: beambench.Problem) -> beambench.Hybrid:
-        """The two stages of `target` [batch, antenna, user]."""
+    def factor(self, target: Tensor, radio: Radio, random: beambench.Random) -> beambench.Hybrid:
+        """The two stages of `target` [batch, antenna, subcarrier·stream]."""
+
+    def refit(self, target: Tensor, analog: Tensor, radio: Radio) -> Tensor:
+        """The method's own baseband step, for an analog stage that has been quantised."""
+        return least_squares(target, analog)
+
+    @property
+    def uses_noise(self) -> bool:
+        return False
 
     def precode(self, problem: beambench.Problem) -> beambench.Hybrid:
         target = mmse(problem.channel, problem.noise)
-        hybrid = self.factor(target, problem)
+        radio = Radio(problem.antennas, problem.rows, problem.rf_chains, problem.users)
+        hybrid = self._stages(target, radio, problem.phase_bits, problem.random)
         if self.baseband == "factored":
             return hybrid
         return scaled_like(target, hybrid.analog, mmse_baseband(problem.channel, hybrid.analog, problem.noise))
+
+    def design(self, problem: beambench.LinkProblem) -> beambench.Transceiver:
+        setup = problem.setup
+        targets = eigen_beamforming(problem.channel, setup.streams)
+        precoder, combiner = (
+            self._stages(target.transpose(1, 2).flatten(2), radio, setup.phase_bits, problem.random)
+            for target, radio in zip(targets, radios(setup), strict=True)
+        )
+        if self.baseband == "factored":
+            first, second = (
+                torch.unflatten(end.baseband, 2, (-1, setup.streams)).transpose(1, 2) for end in (precoder, combiner)
+            )
+        else:
+            first, second = eigen_basebands(problem.channel, precoder.analog, combiner.analog, setup.streams)
+        # Each subcarrier has its own power budget.
+        first = scaled_like(targets[0], precoder.analog[:, None], first).baseband
+        return beambench.Transceiver(precoder._replace(baseband=first), combiner._replace(baseband=second))
+
+    def _stages(self, target: Tensor, radio: Radio, bits: int | None, random: beambench.Random) -> beambench.Hybrid:
+        hybrid = self.factor(target, radio, random)
+        if bits is None:
+            return hybrid
+        analog = beambench.quantize(hybrid.analog, bits)
+        return scaled_like(target, analog, self.refit(target, analog, radio))
 
 
 @dataclass
 class OMP(Factorization):
     """Orthogonal matching pursuit over DFT beams (El Ayach et al. 2014)."""
 
-    oversampling: PositiveInt = 1
+    oversampling: PositiveInt = 1  # along each side of the array
 
-    def prepare(self, setup: beambench.Setup) -> None:
-        if (beams := setup.antennas * self.oversampling) > _MAX_BEAMS:
-            raise beambench.UnsupportedError(
-                f"A dictionary of {beams:,} beams is past the limit of {_MAX_BEAMS:,}. "
-                "Lower algo.oversampling or task.antennas."
-            )
+    def prepare(self, setup: beambench.Setup | beambench.LinkSetup) -> None:
+        for antennas, rows, *_ in radios(setup):
+            sides = (rows > 1) + (antennas > rows)
+            if (beams := antennas * self.oversampling**sides) > _MAX_BEAMS:
+                raise beambench.UnsupportedError(
+                    f"A dictionary of {beams:,} beams for {antennas} antennas is past the limit of {_MAX_BEAMS:,}. "
+                    "Lower algo.oversampling."
+                )
 
-    def factor(self, target: Tensor, problem: beambench.Problem) -> beambench.Hybrid:
-        dictionary = dft_beams(problem.antennas, self.oversampling, device=target.device)
-        return omp(target, dictionary, problem.rf_chains)
+    def factor(self, target: Tensor, radio: Radio, random: beambench.Random) -> beambench.Hybrid:
+        dictionary = dft_beams(radio.antennas, self.oversampling, rows=radio.rows, device=target.device)
+        return omp(target, dictionary, radio.rf_chains)
 
 
 @dataclass
 class AltMin(Factorization):
     """Alternate between the two stages from random phases, until an analog step gains at most `tolerance`."""
 
-    tolerance: PositiveFloat = TOLERANCE
+    tolerance: PositiveFloat = TOLERANCE  # for each subcarrier
     iterations: PositiveInt = ITERATIONS
 
-    @staticmethod
-    def start(problem: beambench.Problem) -> Tensor:
-        """[batch, antenna, rf_chain], of modulus 1."""
-        phase = problem.random.phase(problem.antennas, problem.rf_chains)
-        return torch.complex(phase.cos(), phase.sin()).to(problem.channel)
+    @abstractmethod
+    def alternate(self, target: Tensor, start: Tensor, radio: Radio, tolerance: float) -> beambench.Hybrid:
+        """`factor`, from `start` [batch, antenna, rf_chain] of modulus 1."""
+
+    def factor(self, target: Tensor, radio: Radio, random: beambench.Random) -> beambench.Hybrid:
+        start = beambench.phasor(random.phase(radio.antennas, radio.rf_chains)).to(target)
+        return self.alternate(target, start, radio, self.tolerance * radio.subcarriers)
 
 
 @dataclass
@@ -76,22 +152,19 @@ class MOAltMin(AltMin):
 
     inner_steps: PositiveInt | None = None  # of conjugate gradient: see `mo_altmin`
 
-    def factor(self, target: Tensor, problem: beambench.Problem) -> beambench.Hybrid:
-        return mo_altmin(
-            target,
-            self.start(problem),
-            tolerance=self.tolerance,
-            iterations=self.iterations,
-            inner_steps=self.inner_steps,
-        )
+    def alternate(self, target: Tensor, start: Tensor, radio: Radio, tolerance: float) -> beambench.Hybrid:
+        return mo_altmin(target, start, tolerance=tolerance, iterations=self.iterations, inner_steps=self.inner_steps)
 
 
 @dataclass
 class PEAltMin(AltMin):
     """Alternating minimisation by phase extraction (Yu et al. 2016)."""
 
-    def factor(self, target: Tensor, problem: beambench.Problem) -> beambench.Hybrid:
-        return pe_altmin(target, self.start(problem), tolerance=self.tolerance, iterations=self.iterations)
+    def alternate(self, target: Tensor, start: Tensor, radio: Radio, tolerance: float) -> beambench.Hybrid:
+        return pe_altmin(target, start, streams=radio.streams, tolerance=tolerance, iterations=self.iterations)
+
+    def refit(self, target: Tensor, analog: Tensor, radio: Radio) -> Tensor:
+        return semi_unitary_baseband(target, analog, radio.streams)
 
 
 @dataclass
@@ -102,13 +175,14 @@ class SDRAltMin(AltMin):
 
     solver: Literal["closed_form", "cvxpy"] = "closed_form"
 
-    def prepare(self, setup: beambench.Setup) -> None:
-        if self.solver == "cvxpy" and setup.rf_chains * setup.users > _MAX_SDP:
+    def prepare(self, setup: beambench.Setup | beambench.LinkSetup) -> None:
+        station = radios(setup)[0]
+        if self.solver == "cvxpy" and (size := station.rf_chains * station.streams * station.subcarriers) > _MAX_SDP:
             raise beambench.UnsupportedError(
-                f"With {setup.rf_chains} RF chains and {setup.users} users the semidefinite program is too "
-                f"large (their product may be {_MAX_SDP}). algo.solver=closed_form gives the same precoder."
+                f"A semidefinite program for {size:,} baseband entries is past the limit of {_MAX_SDP}. "
+                "algo.solver=closed_form gives the same result."
             )
 
-    def factor(self, target: Tensor, problem: beambench.Problem) -> beambench.Hybrid:
+    def alternate(self, target: Tensor, start: Tensor, radio: Radio, tolerance: float) -> beambench.Hybrid:
         method = sdr_altmin_cvxpy if self.solver == "cvxpy" else sdr_altmin
-        return method(target, self.start(problem), tolerance=self.tolerance, iterations=self.iterations)
+        return method(target, start, tolerance=tolerance, iterations=self.iterations)

@@ -7,11 +7,12 @@ import beambench
 
 TOLERANCE = 1e-3  # Yu et al. stop once an analog step lowers the squared residual by no more than this
 ITERATIONS = 500  # they set no limit; this one only guarantees an end
+_RANK_TOLERANCE = 1e-4  # on an analog stage's relative singular values: single precision cannot steer by less
 
 
 def norm(matrix: Tensor) -> Tensor:
-    """The Frobenius norm: [batch, row, column] -> [batch, 1, 1]."""
-    return beambench.abs2(matrix).sum((1, 2), keepdim=True).sqrt()
+    """The Frobenius norm: [..., row, column] -> [..., 1, 1]."""
+    return beambench.abs2(matrix).sum((-2, -1), keepdim=True).sqrt()
 
 
 def with_norm(matrix: Tensor, wanted: float) -> Tensor:
@@ -35,8 +36,26 @@ def align(phasors: Tensor, pull: Tensor) -> tuple[Tensor, Tensor]:
     return aligned, (modulus * beambench.abs2(aligned - phasors)).sum((1, 2))
 
 
+def whitening(analog: Tensor) -> Tensor:
+    """M such that the columns of `analog` @ M are orthonormal, or zero where beams coincide.
+
+    [..., antenna, rf_chain] -> [..., rf_chain, rf_chain], complex128
+    """
+    beams = analog.to(torch.complex128)
+    powers, directions = torch.linalg.eigh(beams.mH @ beams)
+    independent = powers > _RANK_TOLERANCE**2 * powers[..., -1:]
+    whitener: Tensor = directions * torch.where(independent, powers.rsqrt(), 0)[..., None, :]
+    return whitener
+
+
+def least_squares(target: Tensor, analog: Tensor) -> Tensor:
+    """The least B that minimises ‖T - A B‖: [batch, rf_chain, column], complex128."""
+    whitener = whitening(analog)
+    return whitener @ ((analog.to(whitener.dtype) @ whitener).mH @ target.to(whitener.dtype))
+
+
 def scaled_like(target: Tensor, analog: Tensor, baseband: Tensor) -> beambench.Hybrid:
-    """Scale the baseband by one factor, so that the product has the target's norm and never more."""
+    """Scale each baseband matrix by one factor, so that the product has the target's norm and never more."""
     wide = baseband.to(torch.complex128)
     # Where nearly equal beams cancel, merely rounding the baseband moves the power: leave room for that.
     rounding = torch.finfo(target.dtype).eps * norm(analog) * norm(wide)

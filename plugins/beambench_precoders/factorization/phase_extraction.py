@@ -24,14 +24,19 @@ def pe_altmin(
     batch, antennas, columns = target.shape
 
     def step(wanted: Tensor, analog: Tensor, _: Tensor) -> tuple[State, Tensor]:
-        blocks = torch.unflatten(analog.mH @ wanted, 2, (-1, streams or columns)).transpose(1, 2)
-        baseband = _nearest_semi_unitary(blocks).transpose(1, 2).flatten(2)
+        baseband = semi_unitary_baseband(wanted, analog, streams or columns)
         analog, fall = align(analog, wanted @ baseband.mH)
         return (wanted, analog, baseband), fall <= tolerance
 
     state = standardized(target), start.to(target.dtype), target.new_empty(batch, start.shape[-1], columns)
     _, analog, baseband = iterate(step, state, iterations)
     return scaled_like(target, analog / antennas**0.5, baseband)
+
+
+def semi_unitary_baseband(target: Tensor, analog: Tensor, streams: int) -> Tensor:
+    """The B that minimises ‖T Bᴴ - X‖, if each run of `streams` columns is semi-unitary: [batch, rf_chain, column]."""
+    blocks = torch.unflatten(analog.mH @ target, 2, (-1, streams)).transpose(1, 2)
+    return _nearest_semi_unitary(blocks).transpose(1, 2).flatten(2)
 
 
 def _nearest_semi_unitary(matrix: Tensor) -> Tensor:
