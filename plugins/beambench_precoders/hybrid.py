@@ -14,7 +14,7 @@ from beambench_precoders.eigen import eigen_beamforming
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
 from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, least_squares, scaled_like, whitening
 from beambench_precoders.factorization.phase_extraction import semi_unitary_baseband
-from beambench_precoders.linear import mmse, mmse_baseband
+from beambench_precoders.linear import mmse
 
 _MAX_BEAMS = 4096  # OMP correlates every beam with every user of a batch at once
 _MAX_SDP = 64  # baseband entries; the program has their square as unknowns
@@ -83,7 +83,9 @@ class Factorization(beambench.Precoder, beambench.LinkBeamformer):
         hybrid = self._stages(target, radio, problem.phase_bits, problem.random)
         if self.baseband == "factored":
             return hybrid
-        return scaled_like(target, hybrid.analog, mmse_baseband(problem.channel, hybrid.analog, problem.noise))
+        whitener = whitening(hybrid.analog)
+        effective = problem.channel.to(whitener) @ (hybrid.analog.to(whitener) @ whitener)
+        return scaled_like(target, hybrid.analog, whitener @ mmse(effective, problem.noise))
 
     def design(self, problem: beambench.LinkProblem) -> beambench.Transceiver:
         setup = problem.setup

@@ -14,7 +14,7 @@ from beambench_precoders.codebook import dft_beams
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
 from beambench_precoders.hybrid import OMP, MOAltMin, PEAltMin, SDRAltMin
 from beambench_precoders.linear import mmse
-from precoder_cases import setup
+from precoder_cases import numpy_hybrid, setup
 from support import gaussian, outside, sum_rate
 
 SIZES = ["8x4", "16x4", "64x8"]
@@ -153,6 +153,22 @@ def test_pe_and_omp_match_their_loops(rf_chains):
         torch.testing.assert_close(residual(target, ours), residual(target, theirs), rtol=0, atol=1e-5)
 
 
+def test_omp_matches_its_loop_on_more_columns_than_antennas():
+    target, start, dictionary = gaussian(20, 6, 30), torch.ones(20, 6, 3), dft_beams(6, 4)
+    theirs = looped(partial(omp_loop, dictionary=dictionary.cdouble().numpy()), target, start)
+    torch.testing.assert_close(omp(target, dictionary, 3).analog.cdouble(), theirs.analog)
+
+
+def test_pe_gives_each_subcarrier_the_semi_unitary_baseband_of_the_paper():
+    targets, start = torch.linalg.qr(gaussian(5, 12, 2)).Q.cdouble(), posed(1, 12, 3)[2].cdouble()
+    analog = start[0].numpy()
+    for _ in range(4):
+        u, _, vh = np.linalg.svd(analog.conj().T @ targets.numpy(), full_matrices=False)
+        analog = np.exp(1j * np.angle((targets.numpy() @ (u @ vh).conj().mT).sum(0)))
+    ours = pe_altmin(torch.cat([*targets], 1)[None], start, streams=2, tolerance=-math.inf, iterations=4)
+    np.testing.assert_allclose(ours.analog[0] * 12**0.5, analog, atol=1e-10)
+
+
 def test_sdr_closed_form_is_the_solution_of_the_semidefinite_program():
     closed = SDRAltMin().precode(problem(gaussian(2, 2, 6), 0.1, 3))
     literal = SDRAltMin(solver="cvxpy").precode(problem(gaussian(2, 2, 6), 0.1, 3))
@@ -234,6 +250,14 @@ def test_the_mmse_baseband_keeps_the_analog_stage_and_nulls_interference(cls):
     assert torch.equal(factored.analog, redesigned.analog)
     gains = channel @ redesigned.analog @ redesigned.baseband
     assert beambench.sinr(gains, 0.0).min() > 1e6
+
+
+@pytest.mark.parametrize("cls", PRECODERS)
+def test_the_mmse_baseband_is_its_formula(cls):
+    channel = gaussian(3, 3, 16)
+    analog, baseband = cls(baseband="mmse").precode(problem(channel, 0.5, 4))
+    expected = [numpy_hybrid(h, beams, 0.5) for h, beams in zip(channel.numpy(), analog.numpy(), strict=True)]
+    np.testing.assert_allclose(analog @ baseband, expected, atol=1e-5)
 
 
 def assert_valid(algorithm, posing):

@@ -91,11 +91,11 @@ def test_the_baseband_is_refitted_to_the_quantised_phases(cls):
 
 
 @pytest.mark.parametrize("cls", [OMP, MOAltMin, PEAltMin])
-@given(case=awkward(antennas=(2, 8), hybrid=True), bits=st.integers(1, 3))
-def test_beams_that_quantise_alike_gain_nothing_from_their_rounding_errors(cls, case, bits):
+@given(case=awkward(antennas=(2, 8), hybrid=True), bits=st.integers(1, 3), redesign=st.booleans())
+def test_beams_that_quantise_alike_gain_nothing_from_their_rounding_errors(cls, case, bits, redesign):
     channel, noise = case[0][:10], case[1][:10]
-    algorithm = cls() if cls is OMP else cls(iterations=3)
+    algorithm = cls(baseband="mmse" if redesign else "factored", **({} if cls is OMP else {"iterations": 3}))
     hybrid = algorithm.precode(replace(pose(channel, noise, rf_chains=channel.shape[1]), phase_bits=bits))
     exact = beambench.quantize(hybrid.analog.cdouble().sgn(), bits) / channel.shape[2] ** 0.5
-    assert power(hybrid).max() < 1 + 1e-5
+    assert 0.99 < power(hybrid).min() <= power(hybrid).max() < 1 + 1e-5
     assert power((exact - hybrid.analog) @ hybrid.baseband.cdouble()).max() < 1e-6
