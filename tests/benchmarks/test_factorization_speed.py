@@ -2,11 +2,14 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 
 from beambench_precoders.codebook import dft_beams
+from beambench_precoders.eigen import eigenmodes
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
 from precoders.test_factorization import looped, mo_pymanopt, omp_loop, pe_loop, posed, residual
+from support import gaussian
 
 
 @pytest.fixture
@@ -48,6 +51,18 @@ def test_omp(race):
     dictionary = dft_beams(8)
     peer = partial(looped, partial(omp_loop, dictionary=dictionary.cdouble().numpy()))
     race("OMP", lambda target, _: omp(target, dictionary, 4), "NumPy loop", peer, few=2000, target=20)
+
+
+def test_eigenmodes(compare):
+    channel = gaussian(128, 36, 144)
+    compare(
+        "Eigenmodes, 144x36, 128 subcarriers",
+        ours=lambda: eigenmodes(channel, 3),
+        peer=lambda: np.linalg.svd(channel.numpy(), full_matrices=False),
+        peer_name="NumPy SVD",
+        items=len(channel),
+        check=lambda ours, theirs: np.testing.assert_allclose(ours.power.sqrt(), theirs.S[:, :3], rtol=1e-5),
+    )
 
 
 def test_sdr_altmin(race):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import beambench
 from beambench_precoders.codebook import dft_beams
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
+from beambench_precoders.factorization.polar import nearest_semi_unitary
 from beambench_precoders.hybrid import OMP, MOAltMin, PEAltMin, SDRAltMin
 from beambench_precoders.linear import mmse
 from precoder_cases import numpy_hybrid, setup
@@ -167,6 +168,21 @@ def test_pe_gives_each_subcarrier_the_semi_unitary_baseband_of_the_paper():
         analog = np.exp(1j * np.angle((targets.numpy() @ (u @ vh).conj().mT).sum(0)))
     ours = pe_altmin(torch.cat([*targets], 1)[None], start, streams=2, tolerance=-math.inf, iterations=4)
     np.testing.assert_allclose(ours.analog[0] * 12**0.5, analog, atol=1e-10)
+
+
+@given(
+    rows=st.integers(1, 9),
+    columns=st.integers(1, 9),
+    decades=st.sampled_from([0, 1, 3, 30]),
+    dtype=st.sampled_from([torch.complex64, torch.complex128]),
+)
+def test_the_polar_factor_is_semi_unitary_and_nearest_at_any_rank(rows, columns, decades, dtype):
+    matrix = gaussian(50, 2, rows, columns, dtype=dtype) * torch.logspace(0, -decades, columns)
+    matrix[0] = 0
+    nearest, tolerance = nearest_semi_unitary(matrix), 100 * torch.finfo(dtype).eps
+    np.testing.assert_allclose(np.linalg.svdvals(nearest), 1, rtol=tolerance)
+    nuclear_norm = np.linalg.svdvals(matrix).sum(-1)  # the greatest inner product that such a matrix can have
+    np.testing.assert_allclose((nearest.conj() * matrix).sum((-2, -1)), nuclear_norm, rtol=tolerance)
 
 
 def test_sdr_closed_form_is_the_solution_of_the_semidefinite_program():

@@ -236,6 +236,13 @@ def test_every_cost_is_measured(algo):
     assert measured["flops"].median > 3 * 8 * 4 * 4 * 8  # a Gram matrix for each subcarrier
 
 
+def test_flops_are_counted_for_many_subcarriers():
+    task = SMALL | {"subcarriers": 80, "episodes": 1}
+    assert (
+        beambench.run("pe_altmin", "clustered", task=task, metrics=["flops"]).record.costs["flops"].median > 80 * 1024
+    )
+
+
 def test_large_episodes_are_posed_one_at_a_time():
     batches = []
     ends = beambench.Transceiver(torch.zeros(1, 128, 144, 3), torch.ones(1, 128, 36, 3))

@@ -5,6 +5,7 @@ from torch import Tensor
 
 import beambench
 from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, align, scaled_like, standardized
+from beambench_precoders.factorization.polar import nearest_semi_unitary
 from beambench_precoders.iteration import State, iterate
 
 
@@ -36,11 +37,4 @@ def pe_altmin(
 def semi_unitary_baseband(target: Tensor, analog: Tensor, streams: int) -> Tensor:
     """The B that minimises ‖T Bᴴ - X‖, if each run of `streams` columns is semi-unitary: [batch, rf_chain, column]."""
     blocks = torch.unflatten(analog.mH @ target, 2, (-1, streams)).transpose(1, 2)
-    return _nearest_semi_unitary(blocks).transpose(1, 2).flatten(2)
-
-
-def _nearest_semi_unitary(matrix: Tensor) -> Tensor:
-    """UVᴴ, for each UΣVᴴ of [..., row, column]."""
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    nearest: Tensor = left @ right
-    return nearest
+    return nearest_semi_unitary(blocks).transpose(1, 2).flatten(2)
