@@ -78,6 +78,11 @@ def test_water_filling_reaches_the_capacity():
         assert ours == pytest.approx(best / np.log(2), rel=1e-5)
 
 
+def test_a_stream_that_water_filling_switches_off_has_a_ber_of_one_half():
+    values = on(gaussian(3, 1, 4, 1) * gaussian(3, 1, 1, 8, seed=1), WATER, ["ber_qpsk", "ber_64qam"], snr_db=[60])
+    np.testing.assert_allclose([values["ber_qpsk"], values["ber_64qam"]], 0.25, atol=0.01)
+
+
 @given(st.lists(st.sampled_from([0, 1e-25, 1e-9, 0.3, 1, 2, 1e9, 1e25]), min_size=1, max_size=6))
 def test_water_filling_spends_the_budget_where_the_slope_is_steepest(gains):
     gain = torch.tensor(sorted(gains, reverse=True), dtype=torch.float64)
