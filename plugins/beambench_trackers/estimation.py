@@ -21,8 +21,17 @@ def exponential_mean(mean: Tensor | None, value: Tensor, forgetting: float, inde
     return torch.lerp(mean, value, (1 - forgetting) / (1 - forgetting ** (index + 1)))
 
 
+def loaded(covariance: Tensor, loading: float) -> Tensor:
+    """covariance + loading·I: [..., antenna, antenna]."""
+    return covariance + loading * torch.eye(covariance.shape[-1], device=covariance.device)
+
+
 def loaded_solve(covariance: Tensor, vector: Tensor, loading: float) -> Tensor:
     """(covariance + loading·I)⁻¹ vector: [..., antenna, antenna], [..., antenna] -> [..., antenna]."""
-    loaded = covariance + loading * torch.eye(vector.shape[-1], device=vector.device)
-    solution: Tensor = torch.linalg.solve_ex(loaded, vector[..., None]).result
+    solution: Tensor = torch.linalg.solve_ex(loaded(covariance, loading), vector[..., None]).result
     return solution[..., 0]
+
+
+def batch_last(values: Tensor) -> Tensor:
+    """[batch, ...] -> [..., batch], in memory too: arithmetic on short vectors then runs along the batch."""
+    return values.movedim(0, -1).contiguous()

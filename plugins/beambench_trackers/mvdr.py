@@ -19,7 +19,7 @@ class MVDR(beambench.Tracker):
 
     channel_forgetting: Forgetting = beambench.tunable(0.3, FORGETTING)
     covariance_forgetting: Forgetting = beambench.tunable(0.5, FORGETTING)
-    loading: PositiveFloat = beambench.tunable(1.0, (0.03, 0.1, 0.3, 3.0, 10.0, 30.0))
+    loading: PositiveFloat = beambench.tunable(1.0, (0.03, 0.1, 0.3, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3))
 
     def update(self, state: tuple[Tensor, Tensor] | None, slot: beambench.Slot) -> tuple[Tensor, Tensor]:
         channel, covariance = state or (None, None)

@@ -1,0 +1,53 @@
+"""Least mean squares: a gradient step on the error of each pilot."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+import beambench
+from beambench_trackers.estimation import batch_last, exponential_mean
+
+_STEPS = (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0, 1.25, 1.5)
+_POWER_FORGETTING = 0.9
+
+
+def lms(weights: Tensor | None, snapshots: Tensor, pilots: Tensor, steps: Tensor) -> Tensor:
+    """w += μ·x·(s - wᴴx)* for each pilot in turn, from zero if `weights` is None.
+
+    [batch, antenna], [batch, antenna, pilot], [batch, pilot], μ [batch, pilot] -> [batch, antenna]
+    """
+    heard = batch_last(snapshots.mT)
+    w = torch.zeros_like(heard[0]) if weights is None else batch_last(weights)
+    for x, conjugate, symbol, step in zip(heard, heard.conj_physical(), pilots.mH, steps.mT, strict=True):
+        w = torch.addcmul(w, x, step * (symbol - (conjugate * w).sum(0)))
+    return w.mT
+
+
+@dataclass
+class LMS(beambench.Tracker):
+    """Least mean squares, its step divided by the mean input power."""
+
+    step: PositiveFloat = beambench.tunable(0.5, _STEPS)
+
+    def update(self, state: tuple[Tensor, Tensor] | None, slot: beambench.Slot) -> tuple[Tensor, Tensor]:
+        weights, power = state or (None, None)
+        latest = torch.view_as_real(slot.snapshots).square().sum((1, 2, 3)) / slot.pilots.shape[-1]
+        power = exponential_mean(power, latest, _POWER_FORGETTING, slot.index)
+        step = self.step / torch.maximum(power, latest)  # the mean alone lags a sudden rise, and the step overshoots
+        return lms(weights, slot.snapshots, slot.pilots, step[:, None].expand_as(slot.pilots)), power
+
+    def weights(self, state: tuple[Tensor, Tensor]) -> Tensor:
+        return state[0]
+
+
+@dataclass
+class NLMS(beambench.Tracker):
+    """Normalised least mean squares: each step is divided by its snapshot's power."""
+
+    step: Annotated[float, Field(gt=0, lt=2)] = beambench.tunable(0.5, _STEPS)
+
+    def update(self, state: Tensor | None, slot: beambench.Slot) -> Tensor:
+        return lms(state, slot.snapshots, slot.pilots, self.step / beambench.abs2(slot.snapshots).sum(-2))

@@ -1,0 +1,91 @@
+"""The worst-case robust beamformer: the least wᴴAw with Re(wᴴa) >= 1 + radius·‖a‖‖w‖."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+import beambench
+from beambench_trackers.estimation import loaded
+from beambench_trackers.mvdr import MVDR
+
+_TOLERANCE = 1e-4  # on the radius, relative
+_MAX_ITERATIONS = 50
+
+
+def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
+    """A [batch, antenna, antenna], a [batch, antenna] -> w [batch, antenna]; NaN unless A is positive definite.
+
+    w is a multiple of v = (I + μA)⁻¹a at the μ where ‖v‖ = radius·‖a‖. As 1/‖v‖ is concave in μ, Newton's steps
+    from 0 rise to that root. Each problem stops by itself, so its result does not depend on the batch.
+    """
+    norm = _power(channel).sqrt()[:, None]
+    a = (channel / norm)[..., None]
+    mu = (1 / radius - 1) / (a.conj() * (covariance @ a)).real.sum((1, 2))  # the first step needs no solve
+    result, active = torch.empty_like(a), torch.arange(len(a), device=a.device)
+    for _ in range(_MAX_ITERATIONS):
+        # (A + I/μ) = LLᴴ, stored by columns as LAPACK wants it
+        matrix = covariance.mT.index_select(0, active).mT
+        matrix.diagonal(dim1=1, dim2=2).add_(1 / mu[:, None])
+        factor, failed = torch.linalg.cholesky_ex(matrix)
+        half = torch.linalg.solve_triangular(factor, a[active], upper=False)
+        v = torch.linalg.solve_triangular(factor.mH, half, upper=True)
+        v = v * torch.where(failed == 0, 1 / mu, torch.nan)[:, None, None]
+        result[active] = v
+        power = _power(v)
+        excess = power.sqrt() / radius - 1
+        slope = 1 - _power(torch.linalg.solve_triangular(factor, v, upper=False)) / (mu * power)
+        going = (excess > _TOLERANCE).nonzero()[:, 0]
+        active, mu = active[going], (mu * (1 + excess / slope))[going]
+        if len(active) == 0:
+            break
+    margin = (result.conj() * a).real.sum((1, 2)) - radius * _power(result).sqrt()
+    return result[..., 0] / (margin[:, None] * norm)
+
+
+def _power(vectors: Tensor) -> Tensor:
+    return torch.view_as_real(vectors).square().flatten(1).sum(1)
+
+
+def robust_cvxpy(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
+    """`robust_newton`'s problem as the literal cone program, solved one at a time."""
+    problem = _cone_program(channel.shape[-1], radius)
+    # The solver's tolerances are absolute, so both inputs are scaled to about 1.
+    factors = torch.linalg.cholesky(covariance.cpu().cdouble(), upper=True)
+    factors = factors / factors.diagonal(dim1=1, dim2=2).real.amin(1)[:, None, None]
+    norm = _power(channel).sqrt()[:, None]
+    weights = []
+    for factor, a in zip(factors.numpy(), (channel / norm).cpu().cdouble().numpy(), strict=True):
+        problem.param_dict["factor"].value, problem.param_dict["a"].value = factor, a
+        problem.solve(solver="CLARABEL", warm_start=False)
+        weights.append(torch.from_numpy(problem.var_dict["w"].value))
+    return torch.stack(weights).to(channel) / norm
+
+
+@cache
+def _cone_program(antennas: int, radius: float) -> Any:
+    """Compiled once (DPP), with A = factorᴴ·factor and ‖a‖ = 1."""
+    import cvxpy as cp
+
+    w = cp.Variable(antennas, name="w", complex=True)
+    factor, a = cp.Parameter((antennas, antennas), "factor", complex=True), cp.Parameter(antennas, "a", complex=True)
+    return cp.Problem(cp.Minimize(cp.norm(factor @ w)), [cp.real(cp.conj(a) @ w) >= 1 + radius * cp.norm(w)])
+
+
+@dataclass
+class SOCP(MVDR):
+    """MVDR for the worst channel within radius·‖ĥ‖ of its estimate (Vorobyov et al. 2003)."""
+
+    radius: Annotated[float, Field(ge=1e-4, le=0.99)] = beambench.tunable(0.1, (0.003, 0.01, 0.03, 0.2, 0.3, 0.5, 0.7))
+    solver: Literal["newton", "cvxpy"] = "newton"
+
+    def __post_init__(self) -> None:
+        if self.solver == "cvxpy":  # a search would take hours, so unset settings keep their starts
+            vars(self).update({name: float(value) for name, value in vars(self).items() if isinstance(value, float)})
+
+    def weights(self, state: tuple[Tensor, Tensor]) -> Tensor:
+        solve = robust_newton if self.solver == "newton" else robust_cvxpy
+        return solve(loaded(state[1], self.loading), state[0], self.radius)
