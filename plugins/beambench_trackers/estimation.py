@@ -4,14 +4,20 @@ import torch
 from torch import Tensor
 
 
-def channel_and_interference(snapshots: Tensor, pilots: Tensor) -> tuple[Tensor, Tensor]:
-    """ĥ = X s* / P, and the covariance Q of the residual X - ĥ sᵀ.
+def channel_and_residual(snapshots: Tensor, pilots: Tensor) -> tuple[Tensor, Tensor]:
+    """ĥ = X s* / P, and R = (X - ĥ sᵀ) / √(P - 1), so that RRᴴ estimates interference and noise without bias.
 
-    [..., antenna, pilot], [..., pilot] -> [..., antenna], [..., antenna, antenna]
+    [..., antenna, pilot], [..., pilot] -> [..., antenna], [..., antenna, pilot]
     """
     estimate = (snapshots * pilots.conj()[..., None, :]).mean(-1)
     residual = snapshots - estimate[..., None] * pilots[..., None, :]
-    return estimate, residual @ residual.mH / max(pilots.shape[-1] - 1, 1)
+    return estimate, residual * max(pilots.shape[-1] - 1, 1) ** -0.5
+
+
+def channel_and_interference(snapshots: Tensor, pilots: Tensor) -> tuple[Tensor, Tensor]:
+    """ĥ and Q = RRᴴ: [..., antenna, pilot], [..., pilot] -> [..., antenna], [..., antenna, antenna]."""
+    estimate, residual = channel_and_residual(snapshots, pilots)
+    return estimate, residual @ residual.mH
 
 
 def exponential_mean(mean: Tensor | None, value: Tensor, forgetting: float, index: int) -> Tensor:

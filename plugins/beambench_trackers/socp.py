@@ -1,5 +1,6 @@
 """The worst-case robust beamformer: the least wᴴAw with Re(wᴴa) >= 1 + radius·‖a‖‖w‖."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from beambench_trackers.mvdr import MVDR
 
 _TOLERANCE = 1e-4  # on the radius, relative
 _MAX_ITERATIONS = 50
+_LEAST_SLOPE = 1e-6  # a smaller one is rounding error, and would overshoot
 
 
 def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
@@ -39,7 +41,7 @@ def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
         excess = power.sqrt() / radius - 1
         slope = 1 - _power(torch.linalg.solve_triangular(factor, v, upper=False)) / (mu * power)
         going = (excess > _TOLERANCE).nonzero()[:, 0]
-        active, mu = active[going], (mu * (1 + excess / slope))[going]
+        active, mu = active[going], (mu * (1 + excess / slope.clamp_min(_LEAST_SLOPE)))[going]
         if len(active) == 0:
             break
     margin = (result.conj() * a).real.sum((1, 2)) - radius * _power(result).sqrt()
@@ -51,18 +53,23 @@ def _power(vectors: Tensor) -> Tensor:
 
 
 def robust_cvxpy(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
-    """`robust_newton`'s problem as the literal cone program, solved one at a time."""
+    """`robust_newton`'s problem as the literal cone program, solved one at a time. NaN where it fails."""
+    import cvxpy as cp
+
     problem = _cone_program(channel.shape[-1], radius)
     # The solver's tolerances are absolute, so both inputs are scaled to about 1.
-    factors = torch.linalg.cholesky(covariance.cpu().cdouble(), upper=True)
+    factors, failed = torch.linalg.cholesky_ex(covariance.to("cpu", torch.complex128), upper=True)
     factors = factors / factors.diagonal(dim1=1, dim2=2).real.amin(1)[:, None, None]
     norm = _power(channel).sqrt()[:, None]
-    weights = []
-    for factor, a in zip(factors.numpy(), (channel / norm).cpu().cdouble().numpy(), strict=True):
-        problem.param_dict["factor"].value, problem.param_dict["a"].value = factor, a
-        problem.solve(solver="CLARABEL", warm_start=False)
-        weights.append(torch.from_numpy(problem.var_dict["w"].value))
-    return torch.stack(weights).to(channel) / norm
+    a = (channel / norm).to("cpu", torch.complex128)
+    weights = torch.full_like(a, torch.nan)
+    for index in ((failed == 0) & a.isfinite().all(1)).nonzero()[:, 0]:
+        problem.param_dict["factor"].value, problem.param_dict["a"].value = factors[index].numpy(), a[index].numpy()
+        with suppress(cp.SolverError):
+            problem.solve(solver="CLARABEL", warm_start=False)
+            if problem.status in cp.settings.SOLUTION_PRESENT:
+                weights[index] = torch.from_numpy(problem.var_dict["w"].value)
+    return weights.to(channel) / norm
 
 
 @cache

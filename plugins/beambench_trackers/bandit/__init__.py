@@ -1,0 +1,1 @@
+"""A tracker that chooses among other trackers, slot by slot."""
