@@ -35,7 +35,7 @@ class RLS(beambench.Tracker):
     """Recursive least squares. It forgets at every pilot, and starts from P = I / loading."""
 
     forgetting: Annotated[float, Field(gt=0, le=1)] = beambench.tunable(0.9, _FORGETTING)
-    loading: PositiveFloat = beambench.tunable(1.0, (10.0, 100.0, 1e3, 1e4))
+    loading: PositiveFloat = beambench.tunable(1.0, (10.0, 100.0, 1e3, 1e4, 1e5, 1e6))
 
     def update(self, state: tuple[Tensor, Tensor] | None, slot: beambench.Slot) -> tuple[Tensor, Tensor]:
         if state is None:
