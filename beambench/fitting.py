@@ -46,8 +46,11 @@ def seeded(job: Job, phase: str) -> Iterator[None]:
 
 def admit(job: Job) -> None:
     """Prepare the algorithm and its members, or raise `UnsupportedError`, before any long work."""
-    for member in job.members.values():
-        admit(member)
+    for name, member in job.members.items():
+        try:
+            admit(member)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"It uses {name}. {error}") from error
     vars(job.algorithm)["members"] = {name: member.algorithm for name, member in job.members.items()}
     with seeded(job, "prepare"):
         job.stage.admit(job.algorithm)

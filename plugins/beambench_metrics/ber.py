@@ -32,7 +32,7 @@ def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> T
     margin = offsets.abs() * own.abs().float()[..., None, None, None] - offsets.sign() * interference
     crossings = margin.clamp_(-9, 9).erfc_().flatten(-2)  # erfc(9) = 4e-37, and is slow beyond
     rate: Tensor = (crossings @ bit_changes.flatten()).mean(-1) / (levels * bits)
-    return rate
+    return rate * (rate > 1e-30)  # or the clamp's floor would pass for a figure
 
 
 def _thresholds(levels: int) -> tuple[Tensor, Tensor]:

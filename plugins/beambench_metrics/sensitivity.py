@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 import beambench
@@ -23,13 +22,13 @@ def _perfect_and_perturbed(trial: beambench.Trial) -> tuple[beambench.Outcome, b
 
 @dataclass
 class Robustness(beambench.Metric):
-    """SINR at csi_nmse 0.1 over SINR with perfect CSI."""
+    """Mean SINR at csi_nmse 0.1 over mean SINR with perfect CSI."""
 
     better = "higher"
 
-    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
-        change_db = sinr_db(trial.variant(csi_nmse=CSI_NMSE)) - sinr_db(trial.variant(csi_nmse=0))
-        return torch.pow(10, change_db / 10)
+    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> beambench.Ratio:
+        """A mean of ratios would follow the few episodes in which an error happens to help."""
+        return beambench.Ratio(*(10 ** (sinr_db(trial.variant(csi_nmse=nmse)) / 10) for nmse in (CSI_NMSE, 0)))
 
 
 @dataclass

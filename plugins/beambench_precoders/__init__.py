@@ -1,7 +1,7 @@
 """The built-in precoders. Each is a function on tensors, with a thin dataclass around it."""
 
 import beambench
-from beambench_precoders import codebook, dl_hbf, file, hybrid, linear, socp, wmmse
+from beambench_precoders import codebook, dl_hbf, eigen, file, hybrid, linear, socp, wmmse
 
 
 @beambench.hookimpl
@@ -19,5 +19,6 @@ def beambench_beamformers() -> dict[str, type]:
         "dft_exhaustive": codebook.DFTExhaustive,
         "dft_strongest": codebook.DFTStrongest,
         "dl_hbf": dl_hbf.DLHBF,
+        "svd": eigen.SVD,
         "file": file.File,
     }
