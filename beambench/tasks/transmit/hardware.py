@@ -57,6 +57,8 @@ class FrontEnd:
             )
         analog = _matrix(output.analog, f"analog {name}", leading[0], antenna, rf_chain)
         self._check_phase_shifters(analog, name)
+        if self.phase_bits:  # as the shifters set it, or a baseband could steer by the rounding errors of equal beams
+            analog = quantize(analog.sgn(), self.phase_bits) / math.sqrt(self.antennas)
         baseband = _matrix(output.baseband, f"baseband {name}", *leading, rf_chain, columns)
         return torch.einsum("bar,b...rc->b...ac", analog, baseband)
 
