@@ -42,9 +42,13 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     listing = command("list", "show the algorithms, datasets, tasks and metrics, with their settings")
     listing.add_argument("overrides", nargs="*", metavar="plugins=[FILE,...]", help="plugin files to include")
 
-    leaderboard = command("leaderboard", "print the leaderboard; given one folder, rewrite its page too")
+    leaderboard = command("leaderboard", "rank the records of some folders; given one, rewrite its pages and figures")
     leaderboard.add_argument("folders", nargs="*", type=Path, metavar="DIR", help="default: results")
-    leaderboard.add_argument("--format", choices=["markdown", "csv"], default="markdown")
+    leaderboard.add_argument("--format", choices=["markdown", "csv", "latex"], default="markdown", help="what to print")
+    leaderboard.add_argument("--weights", metavar="METRIC=W,...", help="add the composite score J: sinr=2,flops=1")
+    leaderboard.add_argument("--out", type=Path, metavar="DIR", help="write the pages here, merged ones too")
+    leaderboard.add_argument("--paper", type=Path, metavar="DIR", help="write PDF figures, LaTeX tables and CSV here")
+    leaderboard.add_argument("--no-figures", action="store_true", help="draw no figures for the pages")
 
     fetch = command("fetch", "download a dataset", "example:\n  beambench fetch o1_60")
     fetch.add_argument("dataset", metavar="DATASET")
