@@ -1,4 +1,4 @@
-"""The two kinds of metric: a score of each episode, and a cost of the algorithm."""
+"""The kinds of metric: a score of each episode, a trace for a figure, and a cost of the algorithm."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from beambench.beamformers import Beamformer
 
 
 class Measure:
-    """What scores and costs declare. A subclass is a dataclass."""
+    """What every kind declares. A subclass is a dataclass."""
 
     tasks: ClassVar[tuple[str, ...]] = ()  # empty: every task
     unit: ClassVar[str] = ""
@@ -31,10 +31,28 @@ class Metric(Measure, ABC):
 
     ranks: ClassVar[tuple[str, ...]] = ()  # the tasks whose headline it is; the first to claim one has it
     summary: ClassVar[bool] = False  # whether it stands beside the headline, or among the details
+    logarithmic: ClassVar[bool] = False  # whether figures give it a logarithmic axis
 
     @abstractmethod
     def measure(self, trial: Any) -> Tensor | Ratio:
         """[episode], from the task's trial of one batch under one condition."""
+
+
+class Points(NamedTuple):
+    """A curve for each episode."""
+
+    x: Tensor  # [point], the same in every trial
+    y: Tensor  # [episode, point]
+
+
+class Trace(Measure, ABC):
+    """A curve for a figure. The record keeps its mean over the episodes, under each condition."""
+
+    axis: ClassVar[str] = ""  # what x is; `unit` is that of y
+    example: ClassVar[bool] = False  # keep only the first episode's, under the middle condition
+
+    @abstractmethod
+    def measure(self, trial: Any) -> Points: ...
 
 
 class Call(NamedTuple):
@@ -59,6 +77,8 @@ class Cost(Measure, ABC):
     """A cost of the algorithm."""
 
     better: ClassVar[Literal["higher", "lower"] | None] = "lower"
+    summary: ClassVar[bool] = False  # whether it gets figures
+    portable: ClassVar[bool] = False  # whether it is the same on every machine, so that all may be compared
 
     @abstractmethod
     def measure(self, workload: Workload) -> Sequence[float]:

@@ -1,23 +1,39 @@
 """The stored result of one run: one JSON file. Pages are made from these alone."""
 
 import json
-from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, model_validator
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    PositiveInt,
+    ValidationError,
+    field_serializer,
+    model_validator,
+)
 
 from beambench.digests import digest
-from beambench.errors import BeambenchError
+from beambench.errors import BeambenchError, explain
 from beambench.files import write_atomically
 from beambench.settings import to_text
 
 FORMAT: Final = 1
-QUANTILES = (0.0, 0.01, *(step / 20 for step in range(1, 20)), 0.99, 1.0)
+
+Better = Literal["higher", "lower"] | None
+
+
+def rounded(values: ArrayLike, digits: int) -> Any:
+    """Nested lists, to that many significant digits."""
+    return np.vectorize(lambda value: float(f"{value:.{digits}g}"))(values).tolist()
 
 
 class _Model(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64")
 
 
 class Choice(_Model):
@@ -77,71 +93,139 @@ class Header(_Model):
         return folder / "records" / f"{self.key}.json"
 
 
-class Sample(_Model):
-    """One metric's values under one condition."""
+class Blocks(_Model):
+    """The mean under each condition, and the means of independent blocks of episodes as whole steps about it."""
 
-    blocks: list[float]  # means of independent blocks of episodes
-    denominators: list[float] | None = None  # the same, for a ratio of means
-    variance: float  # between episodes
-    quantiles: list[float]  # at QUANTILES
+    mean: list[float]  # [condition]
+    step: list[float]  # [condition]
+    width: Literal[1, 2]  # bytes a code
+    codes: bytes  # [condition, block], unsigned and little-endian
+
+    @classmethod
+    def pack(cls, means: NDArray[np.float64], sizes: ArrayLike, width: Literal[1, 2]) -> Self:
+        """`means` is [condition, block], of blocks of `sizes` episodes."""
+        step = np.ptp(means, axis=1) / (256**width - 1)
+        codes = ((means.T - means.min(1)) / np.where(step, step, np.inf)).T.round().astype(f"<u{width}")
+        mean = np.average(means, 1, np.asarray(sizes))
+        return cls(mean=rounded(mean, 7), step=rounded(step, 3 + width), width=width, codes=codes.tobytes())
+
+    def unpack(self, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+        """[condition, block]. Rounding the blocks does not move their mean."""
+        codes = np.frombuffer(self.codes, f"<u{self.width}").reshape(len(self.mean), -1)
+        means: NDArray[np.float64] = ((codes.T - codes @ sizes / sizes.sum()) * self.step + self.mean).T
+        return means
+
+    def has_shape(self, conditions: int, blocks: int) -> bool:
+        return len(self.mean) == len(self.step) == conditions and len(self.codes) == self.width * conditions * blocks
 
 
 class Score(_Model):
+    """One metric under every condition."""
+
     unit: str
-    better: Literal["higher", "lower"] | None
+    better: Better
     summary: bool
-    samples: list[Sample]  # one for each condition
+    logarithmic: bool
+    blocks: Blocks
+    denominators: Blocks | None = None  # of a ratio of means
+    variance: list[float]  # [condition], between episodes
+    levels: list[float]
+    quantiles: list[list[float]]  # [condition, level]
+
+    def has_shape(self, conditions: int, blocks: int) -> bool:
+        return (
+            len(self.variance) == conditions
+            and _has_shape(self.quantiles, conditions, len(self.levels))
+            and all(part.has_shape(conditions, blocks) for part in (self.blocks, self.denominators) if part)
+        )
 
 
 class Expense(_Model):
     """A cost: the median of `n` measurements, or None for n/a."""
 
     unit: str
+    better: Better
+    summary: bool
+    portable: bool  # the same on every machine
     median: float | None
     ci95: float | None
     n: int
 
 
+class Series(_Model):
+    """A trace: its mean over the episodes, or one example."""
+
+    unit: str
+    axis: str
+    example: bool
+    x: list[float]
+    y: list[list[float]]  # [condition, point]; an example has the middle condition alone
+
+    def has_shape(self, conditions: int, _blocks: int) -> bool:
+        return _has_shape(self.y, 1 if self.example else conditions, len(self.x))
+
+
+def _has_shape(table: list[list[float]], rows: int, columns: int) -> bool:
+    return columns > 0 and list(map(len, table)) == [columns] * rows
+
+
 class Record(_Model):
     format: Literal[1]
-    created: datetime
+    created: AwareDatetime
     header: Header
     conditions: list[dict[str, float]]
     block_sizes: list[PositiveInt]
     headline: str
     scores: dict[str, Score]
     costs: dict[str, Expense]
-    curves: dict[str, list[float]]  # from the fit
+    traces: dict[str, Series]
+    curves: dict[str, list[float]]  # from the fit, by epoch
     tuned: dict[str, float]  # settings that the search chose
     reports: dict[str, dict[str, float]]  # the algorithm's own figures, by split
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if not (self.conditions and self.block_sizes):
-            raise ValueError("it has no episodes")
+        if not self.block_sizes or not all(self.conditions) or len(set(map(tuple, self.conditions))) != 1:
+            raise ValueError("its episodes or conditions are missing")
         if self.headline not in self.scores:
             raise ValueError("it has no headline score")
-        for name, score in self.scores.items():
-            lengths = {len(x) for s in score.samples for x in (s.blocks, s.denominators) if x is not None}
-            if len(score.samples) != len(self.conditions) or lengths != {len(self.block_sizes)}:
+        for name, measured in (self.scores | self.traces).items():
+            if not measured.has_shape(len(self.conditions), len(self.block_sizes)):
                 raise ValueError(f"its {name} is incomplete")
         return self
+
+    @field_serializer("curves", when_used="json")
+    def _short_curves(self, curves: dict[str, list[float]]) -> dict[str, list[float]]:
+        return {name: curve and rounded(curve, 5) for name, curve in curves.items()}
+
+    @property
+    def metrics(self) -> set[str]:
+        """The names of all that was measured."""
+        return {*self.scores, *self.costs, *self.traces}
 
     def save(self, folder: Path) -> Path:
         path = self.header.path(folder)
         write_atomically(path, self.model_dump_json().encode() + b"\n")
         return path
 
-    @classmethod
-    def load(cls, path: Path) -> "Record":
+    @staticmethod
+    def load(path: Path) -> "Record":
         try:
-            return cls.model_validate_json(path.read_bytes())
+            return _parsed(path.read_bytes())
         except ValidationError as error:
             first = error.errors()[0]
             if first["loc"] == ("format",) and first["type"] == "literal_error":
                 found = json.dumps(first["input"])
                 raise BeambenchError(f"{path} has format {found}, not {FORMAT}. Upgrade beambench.") from error
-            raise BeambenchError(f"{path} is damaged ({first['msg']}). Delete it or run it again.") from error
+            fault = ": ".join(
+                filter(None, [".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")])
+            )
+            raise BeambenchError(f"{path} is damaged ({fault}). Delete it or run it again.") from error
+
+
+@lru_cache(maxsize=4096)  # a command reads a folder again under its lock, and parsing is the slow part
+def _parsed(content: bytes) -> Record:
+    return Record.model_validate_json(content)
 
 
 def load_folder(folder: Path) -> tuple[list[Record], list[str]]:
@@ -150,6 +234,6 @@ def load_folder(folder: Path) -> tuple[list[Record], list[str]]:
     for path in sorted((folder / "records").glob("*.json")):
         try:
             records.append(Record.load(path))
-        except BeambenchError as error:
-            problems.append(str(error))
+        except (BeambenchError, OSError) as error:
+            problems.append(explain(error))
     return records, problems

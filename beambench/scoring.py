@@ -1,7 +1,8 @@
 """Scores a fitted algorithm on the test episodes, and reduces the values to what a record keeps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, TypeGuard
 
 import numpy as np
 import torch
@@ -10,47 +11,77 @@ from numpy.typing import NDArray
 from beambench.bars import progress
 from beambench.errors import BeambenchError
 from beambench.job import Job
-from beambench.metrics import Metric, Ratio
-from beambench.records import QUANTILES, Sample, Score
+from beambench.metrics import Cost, Metric, Points, Ratio, Trace
+from beambench.records import Blocks, Expense, Score, Series, rounded
+from beambench.statistics import Floats, median
 
 Values = NDArray[np.float32]  # [condition, episode]
+
+MAX_POINTS = 1000
+_CDF_LEVELS = [0.0, 0.01, *(step / 20 for step in range(1, 20)), 0.99, 1.0]  # for headlines
+_FEW_LEVELS = [0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0]
 
 
 @dataclass
 class Scores:
-    """Every episode's values, by metric."""
+    """Every episode's values by metric, and the traces."""
 
     block_sizes: NDArray[np.intp]
     numerators: dict[str, Values] = field(default_factory=dict)
     denominators: dict[str, Values] = field(default_factory=dict)  # of ratios only
+    traces: dict[str, Series] = field(default_factory=dict)
 
     def values(self, name: str) -> Values:
         return self.numerators[name] / self.denominators[name] if name in self.denominators else self.numerators[name]
 
     def reduce(self, name: str, metric: Metric) -> Score:
-        samples = [
-            Sample(
-                blocks=self._block_means(self.numerators[name][index]),
-                denominators=self._block_means(self.denominators[name][index]) if name in self.denominators else None,
-                variance=_rounded(values.var(dtype=np.float64, ddof=min(1, len(values) - 1), keepdims=True), 4)[0],
-                quantiles=_rounded(np.quantile(values, QUANTILES), 4),
-            )
-            for index, values in enumerate(self.values(name))
-        ]
-        return Score(unit=metric.unit, better=metric.better, summary=metric.summary, samples=samples)
+        values, top, bottom = self.values(name), self.numerators[name], self.denominators.get(name)
+        levels = _CDF_LEVELS if metric.ranks else _FEW_LEVELS
+        # A byte gives an interval to about 0.1 %. Paired tests and ratios subtract like numbers, and need more.
+        width: Literal[1, 2] = 2 if metric.ranks or metric.summary or bottom is not None else 1
+        return Score(
+            unit=metric.unit,
+            better=metric.better,
+            summary=metric.summary,
+            logarithmic=metric.logarithmic,
+            variance=rounded(values.var(1, np.float64, ddof=min(1, values.shape[1] - 1)), 4),
+            levels=levels,
+            quantiles=rounded(np.quantile(values, levels, 1).T, 4),
+            blocks=self._blocks(top, width),
+            denominators=None if bottom is None else self._blocks(bottom, width),
+        )
 
-    def _block_means(self, values: NDArray[np.float32]) -> list[float]:
+    def _blocks(self, values: Values, width: Literal[1, 2]) -> Blocks:
         starts = self.block_sizes.cumsum() - self.block_sizes
-        return _rounded(np.add.reduceat(values, starts, dtype=np.float64) / self.block_sizes, 6)
+        return Blocks.pack(np.add.reduceat(values, starts, 1, np.float64) / self.block_sizes, self.block_sizes, width)
 
 
-def _rounded(values: NDArray[np.floating], digits: int) -> list[float]:
-    return [float(f"{value:.{digits}g}") for value in values.tolist()]
+@dataclass
+class _Tracer:
+    """Sums one trace over the episodes."""
+
+    name: str
+    trace: Trace
+    conditions: int
+    sums: dict[int, Floats] = field(default_factory=dict)  # by condition
+
+    def add(self, trial: object, episodes: range, condition: int) -> None:
+        if self.trace.example and (episodes.start or condition != self.conditions // 2):
+            return
+        self.x, y = _checked_points(self.name, self.trace.measure(trial), len(episodes))
+        self.sums[condition] = self.sums.get(condition, 0) + (y[0] if self.trace.example else y.sum(0))
+
+    def series(self, episodes: int) -> Series:
+        trace = self.trace
+        y = np.array(list(self.sums.values())) / (1 if trace.example else episodes)
+        return Series(unit=trace.unit, axis=trace.axis, example=trace.example, x=rounded(self.x, 6), y=rounded(y, 3))
 
 
 def score(job: Job, metrics: dict[str, Metric]) -> Scores:
+    """Measures `metrics`, and the job's traces."""
     test, conditions = job.stage.feed("test"), len(job.stage.conditions)
     scores = Scores(np.bincount(np.arange(len(test)) * test.request.blocks // len(test)))
+    tracers = [_Tracer(name, trace, conditions) for name, trace in job.metrics.items() if isinstance(trace, Trace)]
     chunks = list(job.stage.chunks(test))
 
     def trials() -> Iterator[tuple[range, int, object]]:
@@ -66,12 +97,47 @@ def score(job: Job, metrics: dict[str, Metric]) -> Scores:
                 if name not in store:
                     store[name] = np.empty((conditions, len(test)), np.float32)
                 store[name][index, episodes.start : episodes.stop] = _checked(name, part, len(episodes))
+        for tracer in tracers:
+            tracer.add(trial, episodes, index)
+    scores.traces = {tracer.name: tracer.series(len(test)) for tracer in tracers}
     return scores
 
 
+def expense(cost: Cost, samples: Sequence[float]) -> Expense:
+    middle, ci95 = median(samples) if samples else (None, None)
+    return Expense(
+        unit=cost.unit,
+        better=cost.better,
+        summary=cost.summary,
+        portable=cost.portable,
+        median=middle,
+        ci95=ci95,
+        n=len(samples),
+    )
+
+
 def _checked(name: str, values: object, episodes: int) -> NDArray[np.float32]:
-    if not isinstance(values, torch.Tensor) or values.shape != (episodes,) or values.is_complex():
+    if not _is_real(values, (episodes,)):
         raise BeambenchError(f"The metric '{name}' must return a tensor with one real value for each episode.")
+    return _finite(name, values)
+
+
+def _checked_points(name: str, points: object, episodes: int) -> tuple[NDArray[np.float32], Floats]:
+    x, y = points if isinstance(points, Points) else (None, None)
+    count = x.numel() if isinstance(x, torch.Tensor) else 0
+    if not (0 < count <= MAX_POINTS and _is_real(x, (count,)) and _is_real(y, (episodes, count))):
+        raise BeambenchError(
+            f"The metric '{name}' must return beambench.Points(x, y): real tensors [point] and [episode, point], "
+            f"with at most {MAX_POINTS:,} points."
+        )
+    return _finite(name, x), _finite(name, y).astype(np.float64)
+
+
+def _is_real(values: object, shape: tuple[int, ...]) -> TypeGuard[torch.Tensor]:
+    return isinstance(values, torch.Tensor) and values.shape == shape and not values.is_complex()
+
+
+def _finite(name: str, values: torch.Tensor) -> NDArray[np.float32]:
     if not values.float().isfinite().all():
         raise BeambenchError(f"The metric '{name}' gave NaN or infinity. Leave it out with metrics=[...].")
     return values.float().numpy(force=True)

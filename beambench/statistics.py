@@ -1,11 +1,16 @@
-"""Means and medians with their 95 % intervals."""
+"""Means and medians with their 95 % intervals, and tests of their differences."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy.special import bdtr, stdtrit
+
+ALPHA = 0.05
+_RESOLUTION = 1e-5  # relative differences below this may be single precision's rounding
+
+Floats = NDArray[np.float64]
 
 
 class Estimate(NamedTuple):
@@ -13,18 +18,56 @@ class Estimate(NamedTuple):
     ci95: float | None  # half the interval's width; None where there are too few values for one
 
 
-def block_mean(means: ArrayLike, sizes: ArrayLike, denominators: ArrayLike = 1.0) -> Estimate:
-    """The mean over episodes, with Student's interval from the means of independent blocks.
+class Means(NamedTuple):
+    """Means over the same blocks of episodes. A mean's variance is the sum of its squared residuals."""
 
-    With `denominators` it is the ratio of two such means, and the interval is the delta method's.
+    values: Floats  # [mean]
+    residuals: Floats  # [mean, block]
+    degrees: int  # of freedom
+
+    def estimates(self) -> list[Estimate]:
+        """With Student's intervals."""
+        widths = stdtrit(self.degrees, 1 - ALPHA / 2) * np.sqrt((self.residuals**2).sum(1))
+        pairs = zip(self.values.tolist(), widths.tolist(), strict=True)
+        return [Estimate(value, width if self.degrees else None) for value, width in pairs]
+
+
+def block_means(means: Floats, sizes: Floats, denominators: Floats | float = 1.0) -> Means:
+    """Means over episodes, from the means [mean, block] of independent blocks of `sizes` episodes.
+
+    With `denominators` each is the ratio of two such means, and its variance is the delta method's.
     """
-    weights = np.asarray(sizes) / np.sum(sizes)
-    top, bottom = weights * np.asarray(means), weights * np.asarray(denominators)
-    value, blocks = float(top.sum() / bottom.sum()), len(weights)
-    if blocks < 2:
-        return Estimate(value, None)
-    variance = np.sum((top - value * bottom) ** 2) * blocks / (blocks - 1) / bottom.sum() ** 2
-    return Estimate(value, float(stdtrit(blocks - 1, 0.975) * np.sqrt(variance)))
+    top, bottom = sizes * means, sizes * denominators
+    total, blocks = bottom.sum(-1, keepdims=True), len(sizes)
+    values = top.sum(1, keepdims=True) / total
+    return Means(values[:, 0], (top - values * bottom) / total * (blocks / max(blocks - 1, 1)) ** 0.5, blocks - 1)
+
+
+def average(parts: Sequence[Means]) -> Means:
+    """The parts' average. They may share random numbers, so residuals are added block by block."""
+    residuals = np.zeros((len(parts[0].values), max(part.residuals.shape[1] for part in parts)))
+    for part in parts:
+        residuals[:, : part.residuals.shape[1]] += part.residuals / len(parts)
+    return Means(np.mean([part.values for part in parts], 0), residuals, min(part.degrees for part in parts))
+
+
+def differ_paired(first: Means, second: Means, tests: int) -> NDArray[np.bool_]:
+    """Paired t-tests of every first mean with every second, Bonferroni-corrected for `tests`: [first, second]."""
+    a, b = first.residuals, second.residuals
+    variance = (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T
+    margin = stdtrit(first.degrees, 1 - ALPHA / 2 / tests) * np.sqrt(variance.clip(0))  # NaN for one block
+    rounding = _RESOLUTION * np.maximum.outer(abs(first.values), abs(second.values))
+    return np.asarray(abs(first.values[:, None] - second.values) > np.maximum(margin, rounding))
+
+
+def differ_unpaired(first: Sequence[Floats], second: Sequence[Floats]) -> NDArray[np.bool_]:
+    """Welch's tests, uncorrected: [first, second]. Each side is means, their variances, and degrees of freedom."""
+    (a, a_variance, a_degrees), (b, b_variance, b_degrees) = first, second
+    variance = np.add.outer(a_variance, b_variance)
+    spread = np.add.outer(a_variance**2 / a_degrees, b_variance**2 / b_degrees)
+    margin, varies = np.zeros_like(variance), spread > 0
+    margin[varies] = stdtrit(variance[varies] ** 2 / spread[varies], 1 - ALPHA / 2) * np.sqrt(variance[varies])
+    return np.asarray(abs(a[:, None] - b) > margin)
 
 
 def median(samples: Sequence[float]) -> Estimate:

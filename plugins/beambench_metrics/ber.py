@@ -48,7 +48,7 @@ def _thresholds(levels: int) -> tuple[Tensor, Tensor]:
 
 class _BER(beambench.Metric):
     bits: ClassVar[int]
-    better = "lower"
+    better, logarithmic = "lower", True
 
     def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
         gains = trial.outcome.gains

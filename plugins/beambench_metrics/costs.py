@@ -38,7 +38,7 @@ def _timings(calls: Iterable[beambench.Call], device: torch.device, least: int) 
 class Latency(beambench.Cost):
     """Time for one decision at batch 1: the median over episodes."""
 
-    unit = "ms"
+    unit, summary = "ms", True
 
     def measure(self, workload: beambench.Workload) -> list[float]:
         episodes = itertools.islice(itertools.cycle(range(workload.episodes)), 100)
@@ -60,6 +60,8 @@ class Throughput(beambench.Cost):
 @dataclass
 class FLOPs(beambench.Cost):
     """Real floating-point operations a decision, counted as torch runs them."""
+
+    summary = portable = True
 
     def measure(self, workload: beambench.Workload) -> list[float]:
         if not beambench.stays_in_torch(workload.pose(range(1)).run):
@@ -105,6 +107,8 @@ class Memory(beambench.Cost):
 @dataclass
 class Parameters(beambench.Cost):
     """Trainable real numbers: those in its torch parameters."""
+
+    portable = True
 
     def measure(self, workload: beambench.Workload) -> list[float]:
         trainable = [tensor for tensor in _held(workload.algorithm, set()) if isinstance(tensor, nn.Parameter)]

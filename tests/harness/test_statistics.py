@@ -6,9 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench.report.boards import Row
-from beambench.statistics import block_mean, median
+from beambench.records import Blocks
+from beambench.report.rows import Row
+from beambench.statistics import average, block_means, differ_paired, differ_unpaired, median
 from support import quick_run
+
+
+def block_mean(means, sizes, denominators=1.0):
+    return block_means(np.array([means], float), np.array(sizes, float), denominators).estimates()[0]
 
 
 @given(st.lists(st.floats(-100, 100), min_size=2, max_size=50).filter(lambda x: np.ptp(x) > 1e-3))
@@ -33,13 +38,58 @@ def test_the_median_takes_the_tabulated_order_statistics():
     assert median([1, 2, 3, 4, 5]) == (3, None)
 
 
+@given(st.integers(0, 999), st.integers(2, 50), st.integers(1, 100))
+def test_paired_tests_agree_with_scipy(seed, blocks, tests):
+    rng = np.random.default_rng(seed)
+    values = 5 * rng.normal(size=blocks) + rng.normal(size=(8, blocks)) + rng.normal(size=(8, 1))
+    means = block_means(values, np.ones(blocks))
+    expected = scipy.stats.ttest_rel(values[:4, None], values[None, 4:], axis=-1).pvalue < 0.05 / tests
+    assert (differ_paired(means, means, tests)[:4, 4:] == expected).all()
+
+
+@given(st.integers(0, 999), st.integers(2, 6), st.integers(2, 6))
+def test_unpaired_tests_agree_with_scipy(seed, count, other_count):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(6, count)), rng.normal(2, 0.5, (5, other_count))
+    sides = [(x.mean(1), x.var(1, ddof=1) / x.shape[1], np.full(len(x), x.shape[1] - 1)) for x in (a, b)]
+    expected = scipy.stats.ttest_ind(a[:, None], b[None], axis=-1, equal_var=False).pvalue < 0.05
+    assert (differ_unpaired(*sides) == expected).all()
+
+
+def test_rounding_is_no_difference_and_one_block_shows_none():
+    values = np.random.default_rng(0).normal(10, 1, 50)
+    means = block_means(np.array([values, values * (1 + 1e-6), values * (1 + 1e-3)]), np.ones(50))
+    assert differ_paired(means, means, 3)[0].tolist() == [False, False, True]
+    single = block_means(np.array([[1.0], [9.0]]), np.ones(1))
+    assert not differ_paired(single, single, 1).any()
+
+
+@pytest.mark.parametrize(("shared", "blocks"), [(0.0, 50), (1.0, 50), (0.0, 30)])
+def test_an_average_of_boards_covers_the_truth_even_if_they_share_random_numbers(shared, blocks):
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=(4000, 50))
+    second = shared * first[:, :blocks] + (1 - shared) * rng.normal(size=(4000, blocks))
+    estimates = average([block_means(part, np.ones(part.shape[1])) for part in (first, second)]).estimates()
+    assert np.mean([abs(value) <= ci95 for value, ci95 in estimates]) == pytest.approx(0.95, abs=0.012)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 2]), st.sampled_from([0, 1e-30, 1, 1e9]), st.integers(2, 50))
+def test_packed_blocks_keep_their_mean_and_their_interval(seed, width, scale, count):
+    rng = np.random.default_rng(seed)
+    means, sizes = scale * rng.lognormal(0, 3, (3, count)), rng.integers(4, 6, count).astype(float)
+    stored = Blocks.model_validate_json(Blocks.pack(means, sizes, width).model_dump_json()).unpack(sizes)
+    for before, after in zip(*(block_means(x, sizes).estimates() for x in (means, stored)), strict=True):
+        assert after.value == pytest.approx(before.value, rel=1e-6, abs=0)
+        assert after.ci95 == pytest.approx(before.ci95, rel=1e-2 if width == 1 else 1e-4, abs=0)
+
+
 def test_a_record_holds_the_mean_variance_and_quantiles_of_the_episodes():
     result = quick_run(task={"episodes": 123})
-    values, sample = result.values["sum_rate"][1], result.record.scores["sum_rate"].samples[1]
-    assert (len(sample.blocks), sum(result.record.block_sizes)) == (50, 123)
-    assert Row([result.record]).estimate("sum_rate", 1).value == pytest.approx(values.mean(), rel=1e-5)
-    assert sample.variance == pytest.approx(values.var(ddof=1), rel=1e-3)
-    assert sample.quantiles[11] == pytest.approx(np.median(values), rel=1e-3)
+    values, score, row = result.values["sum_rate"][1], result.record.scores["sum_rate"], Row([result.record])
+    assert (row.blocks("sum_rate").shape, sum(result.record.block_sizes)) == ((2, 2, 50), 123)
+    assert row.estimate("sum_rate", 1).value == pytest.approx(values.mean(), rel=1e-6)
+    assert score.variance[1] == pytest.approx(values.var(ddof=1), rel=1e-3)
+    assert score.quantiles[1] == pytest.approx(np.quantile(values, score.levels), rel=1e-3)
 
 
 def test_the_interval_reflects_how_few_positions_there_are():
