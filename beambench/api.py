@@ -17,7 +17,7 @@ from beambench.flops import count_flops, stays_in_torch
 from beambench.hooks import hookimpl
 from beambench.job import Job
 from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
-from beambench.metrics import Call, Cost, Metric, Ratio, Workload
+from beambench.metrics import Call, Cost, Metric, Points, Ratio, Trace, Workload
 from beambench.randomness import Random
 from beambench.runner import Result, execute
 from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
@@ -52,6 +52,7 @@ __all__ = [
     "Metric",
     "Motion",
     "Outcome",
+    "Points",
     "Precoder",
     "Problem",
     "Random",
@@ -67,6 +68,7 @@ __all__ = [
     "Source",
     "Split",
     "Supply",
+    "Trace",
     "Track",
     "Tracker",
     "TrackingSetup",

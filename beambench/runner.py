@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import torch
 
-from beambench import statistics
 from beambench.bars import progress
 from beambench.channels.source import Split
 from beambench.errors import BeambenchError
@@ -16,7 +15,7 @@ from beambench.job import Job
 from beambench.metrics import Cost, Metric, Workload
 from beambench.records import FORMAT, Expense, Record
 from beambench.report import terminal
-from beambench.scoring import Values, score
+from beambench.scoring import Values, expense, score
 
 _REPORT_EPISODES = 10_000
 
@@ -54,6 +53,7 @@ def execute(job: Job) -> Result:
         headline=next(iter(metrics)),
         scores={name: scores.reduce(name, metric) for name, metric in metrics.items()},
         costs=costs,
+        traces=scores.traces,
         curves=fitted.curves,
         tuned=fitted.tuned,
         reports=reports,
@@ -77,7 +77,8 @@ def _with_earlier_metrics(record: Record, earlier: Record | None) -> Record:
     if earlier is None:
         return record
     costs = earlier.costs if earlier.header.machine == record.header.machine else {}
-    return record.model_copy(update={"scores": earlier.scores | record.scores, "costs": costs | record.costs})
+    kept = {"scores": earlier.scores | record.scores, "traces": earlier.traces | record.traces}
+    return record.model_copy(update={**kept, "costs": costs | record.costs})
 
 
 def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
@@ -89,9 +90,7 @@ def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
     workload = Workload(job.algorithm, job.device, len(chunk), job.stage.calls(job.algorithm, chunk), seconds)
     costs = {}
     for name, cost in progress(wanted.items(), "measuring costs"):
-        samples = cost.measure(workload)
-        median, ci95 = statistics.median(samples) if samples else (None, None)
-        costs[name] = Expense(unit=cost.unit, median=median, ci95=ci95, n=len(samples))
+        costs[name] = expense(cost, cost.measure(workload))
     return costs
 
 

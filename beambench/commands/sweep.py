@@ -55,7 +55,7 @@ def _attempt(config: dict[str, Any], label: str) -> Outcome:
         job = Job.from_config(config)
         label = job.label
         record, notes = stored(job), tuple(job.header.dataset.notes)
-        if record and job.metrics.keys() <= {*record.scores, *record.costs}:
+        if record and job.metrics.keys() <= record.metrics:
             return Outcome("already done", label, terminal.headline(record), notes)
         return Outcome("ran", label, terminal.headline(execute(job).record), notes)
     except UnsupportedError as error:
