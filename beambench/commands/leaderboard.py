@@ -1,31 +1,68 @@
-"""`beambench leaderboard`: the records of some folders as markdown or CSV."""
+"""`beambench leaderboard`: prints the rankings of some folders' records, and writes pages and figures."""
 
+import io
 import os
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from beambench.errors import BeambenchError
 from beambench.records import Record, load_folder
-from beambench.report import csv, markdown
-from beambench.report.boards import boards
+from beambench.report import csv, latex, markdown, publish, text
+from beambench.report.boards import Board, boards
+from beambench.report.composite import Weights, parse_weights
 
 
-def main(folders: list[Path], format: str) -> int:
-    folders = folders or [Path("results")]
-    records: list[Record] = []
-    problems: list[str] = []
-    for folder in folders:
-        found, damaged = load_folder(folder)
-        if not (found or damaged):
-            raise BeambenchError(f"There are no records in {folder}. Make one: beambench run algo=NAME out={folder}")
-        records += found
-        problems += damaged
-    if format == "csv":
-        csv.write(boards(records), sys.stdout)
-    else:
-        print(markdown.render(boards(records)), end="")
-        if len(folders) == 1 and os.access(folders[0], os.W_OK):
-            markdown.write_page(folders[0])
-    for problem in problems:
-        print(f"error: {problem}", file=sys.stderr)
+def main(
+    folders: list[Path], format: str, weights: str | None, out: Path | None, paper: Path | None, no_figures: bool
+) -> int:
+    folders = list(dict.fromkeys(folders)) or [Path("results")]
+    held, problems = _load(folders)
+    found = boards(record for records in held.values() for record in records)
+    chosen = None if weights is None else parse_weights(weights, found)
+    if out is None and format == "markdown" and len(folders) == 1 and os.access(folders[0], os.W_OK):
+        out = folders[0]
+    if out:
+        publish.write_pages(out, folders, chosen)
+    _print(found, format, chosen)
+    for message in (*_strays(found, held), *(f"error: {problem}" for problem in problems)):
+        print(message, file=sys.stderr)
+    if out:
+        if not no_figures and publish.write_figures(out, found):
+            publish.write_pages(out, folders, chosen)
+        print(f"\nPages, with every metric: {out / publish.INDEX}", file=sys.stderr)
+    if paper:
+        publish.write_paper(paper, found, chosen)
+        print(f"Figures, LaTeX tables and CSV: {paper}", file=sys.stderr)
     return int(bool(problems))
+
+
+def _print(found: Sequence[Board], format: str, weights: Weights | None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # on Windows too, when it goes to a file
+    if format == "csv":
+        csv.write(found, sys.stdout)
+    else:
+        print((markdown.summary if format == "markdown" else latex.render)(found, weights), end="", flush=True)
+
+
+def _load(folders: Sequence[Path]) -> tuple[dict[Path, list[Record]], list[str]]:
+    held, problems = {}, []
+    for folder in folders:
+        held[folder], damaged = load_folder(folder)
+        if not (held[folder] or damaged):
+            raise BeambenchError(f"There are no records in {folder}. Make one: beambench run algo=NAME out={folder}")
+        problems += damaged
+    return held, problems
+
+
+def _strays(found: Sequence[Board], held: dict[Path, list[Record]]) -> Iterator[str]:
+    """Why the other folders' runs do not join the boards of the largest folder."""
+    host = max(held, key=lambda folder: len(held[folder]))
+    ids = {record.header.board for record in held[host]}
+    for board in found:
+        if board.id not in ids and (nearest := board.nearest(other for other in found if other.id in ids)):
+            yield (
+                f"note: {', '.join(row.label for row in board.rows)} cannot join the nearest board in {host}: "
+                f"{board.contrast(nearest)}. To join it:\n    beambench run algo=NAME {text.arguments(nearest.header)}"
+            )

@@ -1,119 +1,134 @@
-"""Groups records into boards, and pools an algorithm's seeds into one row."""
+"""Groups records into boards, and says what sets two boards apart."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from beambench.records import Expense, Header, Machine, Record, Score
-from beambench.statistics import Estimate, block_mean
-
-K = TypeVar("K", bound=Hashable)
+from beambench.records import Expense, Header, Record, Score
+from beambench.report import text
+from beambench.report.ranking import Ranking
+from beambench.report.rows import Row, grouped
+from beambench.settings import to_text
 
 
-def _grouped(records: Iterable[Record], key: Callable[[Header], K]) -> dict[K, list[Record]]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[key(record.header)].append(record)
-    return groups
-
-
-@dataclass(frozen=True)
-class Row:
-    """One setting of one algorithm on one board."""
-
-    records: list[Record]  # oldest first
-    outdated: int = 0  # records left out because other code made them
-
-    @property
-    def header(self) -> Header:
-        return self.records[-1].header
-
-    @cached_property
-    def scores(self) -> dict[str, Score]:
-        return {name: score for record in self.records for name, score in record.scores.items()}
-
-    @property
-    def headline(self) -> str:
-        return self.records[-1].headline
-
-    def _by_seed(self, metric: str) -> dict[int, list[Record]]:
-        return _grouped((record for record in self.records if metric in record.scores), lambda h: h.seed)
-
-    def estimate(self, metric: str, condition: int | None = None) -> Estimate:
-        """Under one condition, or averaged over all. Seeds are averaged within blocks, which stay independent."""
-
-        def blocks(record: Record) -> NDArray[np.float64]:  # [numerator or denominator, block]
-            samples = record.scores[metric].samples
-            chosen = samples if condition is None else [samples[condition]]
-            return np.asarray(np.mean([[s.blocks, s.denominators or [1.0] * len(s.blocks)] for s in chosen], 0))
-
-        seeds = [np.mean(list(map(blocks, fits)), 0) for fits in self._by_seed(metric).values()]
-        means, denominators = np.mean(seeds, 0)
-        return block_mean(means, self.records[-1].block_sizes, denominators)
-
-    def episodes(self, metric: str) -> int:
-        seeds = 1 if self.header.dataset.fixed else len(self._by_seed(metric))
-        return seeds * sum(self.records[-1].block_sizes)
-
-    @property
-    def seeds(self) -> list[int]:
-        return sorted(self._by_seed(self.headline))
-
-    @cached_property
-    def fit_spread(self) -> tuple[int, float] | None:
-        """The most fits on one data seed, and their headlines' standard deviation."""
-        seed = max(self._by_seed(self.headline).values(), key=len)
-        fits = [Row(same).estimate(self.headline).value for same in _grouped(seed, lambda h: h.fit_seed).values()]
-        return (len(fits), float(np.std(fits, ddof=1))) if len(fits) > 1 else None
-
-    @cached_property
-    def costs(self) -> dict[Machine, dict[str, Expense]]:
-        """The latest measurement on each machine."""
-        return {
-            machine: costs
-            for machine, records in _grouped(self.records, lambda h: h.machine).items()
-            if (costs := {name: cost for record in records for name, cost in record.costs.items()})
-        }
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Board:
-    """The rows that may be compared, best first."""
+    """The rows that may be compared."""
 
-    rows: list[Row]
+    ranking: Ranking
+    misfits: list[Record]  # left out: they name this board, but have other conditions, blocks or headline
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Best first."""
+        return [row for (row,) in self.ranking.entries]
 
     @property
     def header(self) -> Header:
         return self.rows[0].header
 
+    @cached_property
+    def id(self) -> str:
+        return self.header.board
+
+    @property
+    def headline(self) -> str:
+        return self.ranking.headline
+
     @property
     def conditions(self) -> list[dict[str, float]]:
         return self.rows[0].records[0].conditions
 
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """What is declared of each score that any row has."""
+        return {name: score for row in self.rows for name, score in row.scores.items()}
+
+    @cached_property
+    def costs(self) -> dict[str, Expense]:
+        return {name: cost for row in self.rows for record in row.records for name, cost in record.costs.items()}
+
+    @property
+    def leading(self) -> list[str]:
+        """The headline, and the scores that stand beside it."""
+        return list(dict.fromkeys([self.headline, *(name for name, score in self.scores.items() if score.summary)]))
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """All that makes the board, under the names that a user knows."""
+        header = self.header
+        data = {f"dataset.{key}": value for key, value in (header.dataset.settings | header.dataset.identity).items()}
+        task = {f"task.{key}": value for key, value in header.task.settings.items()}
+        return {"dataset": header.dataset.title, **data, **task, "task.version": header.task_version}
+
+    def differences(self, other: "Board") -> list[str]:
+        """The settings that keep two boards of one task apart. Two datasets differ in their names alone."""
+        ours, theirs = self.header, other.header
+        task = _unequal("task", *(h.task.changed | {"version": h.task_version} for h in (ours, theirs)))
+        dataset = _unequal("dataset", ours.dataset.identity, theirs.dataset.identity)
+        renamed = ours.dataset.identity != theirs.dataset.identity and ours.dataset.title != theirs.dataset.title
+        return [*(["dataset"] if renamed else dataset), *task]
+
+    def contrast(self, other: "Board") -> str:
+        """As in `task.users is 2, not 4`."""
+        return "; ".join(
+            f"{key} is {to_text(self.settings.get(key))}, not {to_text(other.settings.get(key))}"
+            for key in self.differences(other)
+        )
+
+    def nearest(self, others: Iterable["Board"]) -> "Board | None":
+        """The most alike of this task's other boards: on the same dataset, if there is one."""
+
+        def distance(other: Board) -> tuple[bool, int, int]:
+            differences = self.differences(other)
+            return "dataset" in differences, len(differences), -len(other.rows)
+
+        task = self.header.task.name
+        return min((b for b in others if b.header.task.name == task and b.id != self.id), key=distance, default=None)
+
 
 def boards(records: Iterable[Record]) -> list[Board]:
     """Of two records with the same settings, the later stands."""
-    latest = {record.header.key: record for record in sorted(records, key=lambda record: record.created)}
-    ordered = sorted(latest.values(), key=lambda record: record.created)
-    found = [
-        Board(sorted(map(_row, _grouped(group, lambda h: h.algo.label).values()), key=_rank))
-        for group in _grouped(ordered, lambda h: h.board).values()
-    ]
-    return sorted(
-        found, key=lambda b: (b.header.task.name, b.header.dataset.title, b.header.task.label, b.header.board)
-    )
+    keyed = sorted(((record.header.key, record) for record in records), key=lambda pair: (pair[1].created, pair[0]))
+    latest = sorted(dict(keyed).values(), key=lambda record: record.created)
+    return sorted(map(_board, grouped(latest, lambda record: record.header.board).values()), key=_order)
+
+
+def largest(candidates: Sequence[Board]) -> Board:
+    """The board with the most rows, and then with the most episodes."""
+    return max(candidates, key=lambda board: (len(board.rows), board.rows[0].sizes.sum()))
+
+
+def names(found: Sequence[Board]) -> dict[Board, str]:
+    """Short names for boards of one task: the dataset, and what sets a board apart from the largest on it."""
+    named = {}
+    for title, group in grouped(found, lambda board: board.header.dataset.title).items():
+        main = largest(group)
+        for board in group:
+            apart = {key.partition(".")[2]: board.settings.get(key) for key in board.differences(main)}
+            named[board] = text.heading(title, text.assignments(apart))
+    return named
+
+
+def _unequal(group: str, ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
+    return [f"{group}.{key}" for key in ours | theirs if ours.get(key) != theirs.get(key)]
+
+
+def _board(records: list[Record]) -> Board:
+    layouts = grouped(reversed(records), lambda record: repr((record.conditions, record.block_sizes, record.headline)))
+    usual, *others = sorted(layouts.values(), key=len, reverse=True)
+    rows = map(_row, grouped(reversed(usual), lambda record: record.header.algo.label).values())
+    return Board(Ranking([(row,) for row in rows]), [record for group in others for record in group])
 
 
 def _row(records: list[Record]) -> Row:
-    current = [record for record in records if record.header.code["algo"] == records[-1].header.code["algo"]]
+    code = records[-1].header.code.get("algo")
+    current = [record for record in records if record.header.code.get("algo") == code]
     return Row(current, len(records) - len(current))
 
 
-def _rank(row: Row) -> tuple[float, str]:
-    sign = -1 if row.scores[row.headline].better == "higher" else 1
-    return sign * row.estimate(row.headline).value, row.header.algo.label
+def _order(board: Board) -> tuple[str, str, list[tuple[float, str]], str]:
+    values = board.header.task.settings.values()
+    sortable = [(value, "") if isinstance(value, int | float) else (0, to_text(value)) for value in values]
+    return board.header.task.name, board.header.dataset.title, sortable, board.id

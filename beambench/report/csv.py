@@ -2,51 +2,52 @@
 
 import csv
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from typing import Any, TextIO
 
+from beambench.records import Record
 from beambench.report import text
-from beambench.report.boards import Board, Row
+from beambench.report.boards import Board, boards
+from beambench.report.rows import Row
 
-_COLUMNS = (
+COLUMNS = (
     *("task", "dataset", "algo", "metric", "snr_db", "speed_kmh", "mean", "ci95", "n"),
     *("unit", "doppler_x_slot", "regime_slots", "hardware", "machine", "board", "settings"),
 )
 
 
-def write(boards: Iterable[Board], stream: TextIO) -> None:
-    writer = csv.DictWriter(stream, _COLUMNS, lineterminator="\n")
-    writer.writeheader()
-    for board in boards:
+def rows(records: Iterable[Record]) -> list[dict[str, Any]]:
+    """For `pandas.DataFrame`. Every row has every column, with None where it does not apply."""
+    return list(_rows(boards(records)))
+
+
+def write(found: Iterable[Board], stream: TextIO) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    writer.writerows([_cell(row[column]) for column in COLUMNS] for row in _rows(found))
+
+
+def _rows(found: Iterable[Board]) -> Iterator[dict[str, Any]]:
+    for board in found:
+        header = board.header
+        shared = {"task": header.task.name, "dataset": header.dataset.title, "settings": text.arguments(header)}
         for row in board.rows:
-            header = row.header
-            common = {
-                "task": header.task.name,
-                "dataset": board.header.dataset.title,
-                "algo": header.algo.label,
-                "hardware": header.hardware,
-                "board": header.board,
-                "settings": " ".join(text.arguments(board.header)),
-            }
-            for line in _lines(board, row):
-                writer.writerow({column: _cell(value) for column, value in (common | line).items()})
+            common = (
+                dict.fromkeys(COLUMNS)
+                | shared
+                | {"algo": row.label, "hardware": row.header.hardware, "board": board.id}
+            )
+            yield from (common | figures for figures in _figures(board, row))
 
 
-def _lines(board: Board, row: Row) -> Iterator[dict[str, object]]:
+def _figures(board: Board, row: Row) -> Iterator[dict[str, Any]]:
     for name, score in row.scores.items():
-        for index, condition in enumerate(board.conditions):
-            mean, ci95 = row.estimate(name, index)
-            yield {
-                "metric": name,
-                **condition,
-                "mean": mean,
-                "ci95": ci95,
-                "n": row.episodes(name),
-                "unit": score.unit,
-            }
+        episodes = row.episodes(name)
+        for condition, (mean, ci95) in zip(board.conditions, row.estimates(name), strict=True):
+            yield {"metric": name, **condition, "mean": mean, "ci95": ci95, "n": episodes, "unit": score.unit}
     for machine, costs in row.costs.items():
         for name, cost in costs.items():
             figures = {"mean": cost.median, "ci95": cost.ci95, "n": cost.n}
-            yield {"metric": name, **figures, "unit": cost.unit, "machine": str(machine)}
+            yield {"metric": name, **figures, "unit": cost.unit, "machine": machine and str(machine)}
 
 
 def _cell(value: object) -> object:

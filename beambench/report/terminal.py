@@ -1,10 +1,13 @@
-"""One run as plain text."""
+"""A run, or a board's ranking, as plain text."""
+
+from collections.abc import Iterable
 
 from tabulate import tabulate
 
 from beambench.records import Record
-from beambench.report import text
-from beambench.report.boards import Row
+from beambench.report import tables, text
+from beambench.report.boards import Board, boards
+from beambench.report.rows import Row
 from beambench.settings import to_text
 
 
@@ -19,6 +22,24 @@ def render(record: Record, every_score: bool = False) -> str:
     if record.tuned:
         title += f"\ntuned: {text.assignments(record.tuned)}"
     return "\n\n".join(filter(None, [title, _scores(record, every_score), _costs(record), _reports(record)]))
+
+
+def ranking(records: Iterable[Record]) -> str:
+    """The ranking of the records' board, or of each if there are several."""
+    return "\n\n".join(map(_ranking, boards(records)))
+
+
+def _ranking(board: Board) -> str:
+    table = tables.standings(board, [board.headline])
+    cells = {
+        text.heading(column.name, column.kind.unit) if column.kind else column.name: (
+            _aligned(column.cells) if column.kind else column.cells
+        )
+        for column in table.columns
+    }
+    sides = ["left" if column.left else "right" for column in table.columns]
+    lines = tabulate(cells, "keys", disable_numparse=True, colalign=sides, preserve_whitespace=True)
+    return "\n".join([f"Ranking of {text.title(board.header)}", lines, *table.notes])
 
 
 def _scores(record: Record, every_score: bool) -> str:

@@ -1,17 +1,27 @@
 """Numbers and labels as every view writes them."""
 
+import itertools
 import math
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Container, Iterable, Mapping
 
 from beambench.records import Expense, Header, Record
 from beambench.settings import to_text
 from beambench.statistics import Estimate
+
+SIZES = ("antennas", "user_antennas", "users", "streams", "rf_chains", "subcarriers", "pilots")
+_UNTITLED = ("episodes", "train_episodes", "snr_db", "speed_kmh", "slot_ms", "slots", "warmup")
+_CAPITALS = re.compile(r"\b(?:(?:ber|csi|[mn]?mse|\d*qam|qpsk|rf|s?i?nr)\b|flop(?=s\b))")
+_UNITS = {"db": "dB", "kmh": "km/h", "ms": "ms", "khz": "kHz"}
 
 
 def estimate(measured: Estimate) -> str:
     """`value ± interval`, to two digits of the interval and at most four of the value."""
     value, ci95 = measured
     size = max(abs(value), ci95 or 0)
+    if not math.isfinite(size):
+        return "n/a"
     if 0 < size < 1e-3:
         return f"{value:.2e} ± {ci95:.1e}" if ci95 else f"{value:.2e}"
     decimals = max(0, 3 - math.floor(math.log10(size or 1)))
@@ -26,7 +36,11 @@ def number(value: float) -> str:
 
 
 def expense(cost: Expense | None) -> str:
-    return "n/a" if cost is None or cost.median is None else estimate(Estimate(cost.median, cost.ci95))
+    if cost is None or cost.median is None:
+        return "n/a"
+    if cost.ci95 and cost.ci95 > cost.median:  # a few slow calls must not round the median away
+        return " ± ".join(number(float(f"{value:.2g}")) for value in (cost.median, cost.ci95))
+    return estimate(Estimate(cost.median, cost.ci95))
 
 
 def heading(name: str, unit: str) -> str:
@@ -41,12 +55,77 @@ def setting(record: Record) -> str:
     return f"{record.header.task.name}, {assignments(record.header.task.changed)}"
 
 
-def arguments(header: Header) -> list[str]:
-    """The settings that put a run on this header's board."""
-    groups = {"dataset": header.dataset, "task": header.task}
-    return [f"dataset={header.dataset.name}"] + [
-        f"{group}.{key}={to_text(value)}" for group, choice in groups.items() for key, value in choice.changed.items()
-    ]
+def words(name: str) -> tuple[str, str]:
+    """A metric or setting as a sentence would name it, and any unit in its name: `snr_db` is SNR, in dB."""
+    stem, _, suffix = name.rpartition("_")
+    name, unit = (stem, _UNITS[suffix]) if stem and suffix in _UNITS else (name, "")
+    return _CAPITALS.sub(lambda match: match[0].upper(), name.replace("_x_", " × ").replace("_", " ")), unit
+
+
+def noun(name: str) -> str:
+    return words(name)[0]
+
+
+def label(name: str, unit: str = "") -> str:
+    """For an axis or a column in a paper."""
+    return heading(capitalised(noun(name)), unit or words(name)[1])
+
+
+def against(y: str, x: str) -> str:
+    return f"{capitalised(noun(y))} against {noun(x)}"
+
+
+def capitalised(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]
+
+
+def title(header: Header, but: Container[str] = ()) -> str:
+    """A board in short: its sizes, and the settings that are neither filled in nor listed elsewhere."""
+    given = {key: value for key, value in header.task.changed.items() if key not in but and key not in _UNTITLED}
+    counts = [plural(given.pop(key), noun(key).removesuffix("s")) for key in SIZES if isinstance(given.get(key), int)]
+    return ", ".join(filter(None, [f"{header.task.name} on {header.dataset.title}", *counts, assignments(given)]))
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """Rising numbers, as in `1, 3, 4, 6-9`."""
+    runs = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    groups = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in groups)
+
+
+def plural(count: int, word: str) -> str:
+    return f"{count:,} {word}{'s' * (count != 1)}"
+
+
+def varying(conditions: list[dict[str, float]]) -> list[str]:
+    """The keys that tell conditions apart, or else the first. One that merely follows an earlier key is left out."""
+    keys: list[str] = []
+    for key in conditions[0]:
+        if not follows(conditions, key, keys):
+            keys.append(key)
+    return keys or [next(iter(conditions[0]))]
+
+
+def follows(conditions: list[dict[str, float]], key: str, keys: list[str]) -> bool:
+    """Whether `keys` fix the value of `key`, as the speed fixes the Doppler shift."""
+    return len({(*map(c.get, keys), c[key]) for c in conditions}) == len({tuple(map(c.get, keys)) for c in conditions})
+
+
+def followers(conditions: list[dict[str, float]], key: str) -> list[str]:
+    """The other keys that vary with this one."""
+    return [k for k in conditions[0] if k != key and follows(conditions, k, [key]) and not follows(conditions, k, [])]
+
+
+def arguments(header: Header) -> str:
+    """The settings that put a run on this header's board, quoted for a shell."""
+    return shlex.join(
+        argument
+        for group, choice in (("task", header.task), ("dataset", header.dataset))
+        for argument in (
+            f"{group}={choice.name}",
+            *(f"{group}.{key}={to_text(value)}" for key, value in choice.changed.items()),
+        )
+    )
 
 
 def report_columns(record: Record) -> dict[str, list[str]]:

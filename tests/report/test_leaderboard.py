@@ -1,25 +1,35 @@
 import csv
 import io
 import json
+import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from markdown_it import MarkdownIt
 
+from beambench.errors import BeambenchError
 from beambench.records import Machine
-from beambench.report import markdown, text
+from beambench.report import latex, markdown, publish, terminal, text
 from beambench.report.boards import boards
+from beambench.report.csv import rows
 from beambench.statistics import Estimate
+from simulated import altered, simulated
 from support import quick_run
+
+AWKWARD = r"=1+1|<b>*x*$\frac$&%#_[a](b)~^{../../up"
+
+
+def pages(folder="results"):
+    return {path: path.read_text(encoding="utf-8") for path in Path(folder).rglob("*.md")}
 
 
 def table(command, *folders):
     return list(csv.DictReader(io.StringIO(command("leaderboard", *folders, "--format", "csv").out)))
-
-
-def altered(record, **header):
-    return record.model_copy(update={"header": record.header.model_copy(update=header)})
 
 
 def test_csv_has_a_row_for_each_algorithm_metric_and_condition(command):
@@ -32,6 +42,14 @@ def test_csv_has_a_row_for_each_algorithm_metric_and_condition(command):
     assert float(high["mean"]) == pytest.approx(values.mean(), rel=1e-5)
     assert float(high["ci95"]) == pytest.approx(2 * values.std() / 60**0.5, rel=0.2)
     assert (flops["metric"], flops["snr_db"], flops["ci95"]) == ("flops", "", "")
+
+
+def test_rows_for_pandas_hold_the_csvs_numbers_as_numbers(command):
+    record = quick_run(task={"snr_db": [-10, 10]}, metrics=["latency", "mmse_share"], out="results").record
+    for row, written in zip(rows([record]), table(command), strict=True):
+        assert list(row) == list(written)
+        for column in ("snr_db", "speed_kmh", "mean", "n"):
+            assert row[column] == (pytest.approx(float(written[column]), rel=1e-6) if written[column] else None)
 
 
 def test_boards_are_apart_and_rows_are_ranked():
@@ -65,21 +83,23 @@ def test_seeds_add_nothing_to_a_fixed_list_of_episodes(command):
 def test_seeds_from_earlier_code_are_not_pooled():
     old = altered(quick_run(seed=1).record, code={"algo": "earlier"})
     [board] = boards([old, quick_run().record])
-    assert board.rows[0].seeds == [0]
-    assert "left out 1 record" in markdown.render([board])
+    assert board.rows[0].seeds == {0}
+    assert "left out 1 record" in markdown.summary([board])
 
 
-def test_costs_from_different_machines_are_in_different_tables():
-    here, there = (quick_run(algo, metrics=["latency"]).record for algo in ("mmse", "zf"))
-    page = markdown.render(boards([here, altered(there, machine=Machine(processor="Abacus", threads=1))]))
-    tables = page.split("### Cost on ")[1:]
-    assert sorted(("| mmse" in part, "| zf" in part) for part in tables) == [(False, True), (True, False)]
+def test_times_from_different_machines_are_in_different_tables_but_flops_are_not():
+    here, there = (quick_run(algo, metrics=["latency", "flops"]).record for algo in ("mmse", "zf"))
+    page, _ = markdown.pages(boards([here, altered(there, machine=Machine(processor="Abacus", threads=1))])).values()
+    tables = [("| mmse" in part, "| zf" in part, "latency" in part) for part in page.split("## Cost on ")[1:]]
+    assert sorted(tables) == [(False, True, True), (True, False, True), (True, True, False)]
 
 
 def test_the_printed_command_joins_the_board(command):
     dataset = {"name": "clustered", "clusters": 2}
     board = quick_run(dataset=dataset, task={"csi_nmse": 1e-5, "users": 2}, out="results").record.header.board
-    [line] = (line for line in command("leaderboard").out.splitlines() if line.startswith("    beambench"))
+    [line] = (
+        line for line in command("leaderboard", "--no-figures").out.splitlines() if line.startswith("    beambench")
+    )
     command(*shlex.split(line.replace("NAME", "zf"))[1:], "metrics=[sum_rate]")
     assert {(row["algo"], row["board"]) for row in table(command)} == {("mmse", board), ("zf", board)}
 
@@ -90,13 +110,98 @@ def test_folders_merge_and_a_copy_counts_once(command):
     assert [(row["algo"], row["n"]) for row in table(command, "a", "b")] == [("mmse", "60")] * 2 + [("zf", "60")] * 2
 
 
-def test_a_users_text_stays_text(command):
-    name = "=1+1|<b>*x*.npy"
-    np.save(name, np.ones((20, 2, 4), complex))
-    dataset = {"name": "file", "path": name, "axes": ["episode", "user", "antenna"]}
-    quick_run(dataset=dataset, task={"episodes": None, "train_episodes": None}, out="results")
-    assert table(command)[0]["dataset"] == f"'{name}"
-    assert r"## =1+1\|\<b\>\*x\*.npy" in command("leaderboard").out
+def test_merging_changes_neither_folder_and_says_why_a_run_stays_apart(command):
+    for algo in ("mmse", "zf", "omp"):
+        quick_run(algo, out="published")
+    quick_run("zf", "clustered", out="published")
+    quick_run("mrt", out="mine")
+    quick_run("wmmse", task={"users": 2, "rf_chains": 4}, out="mine")
+    run = command("leaderboard", "mine", "published", "--out", "both", "--no-figures")
+    assert run.err.count("note: ") == 1
+    assert "wmmse cannot join the nearest board in published: task.users is 2, not 4." in run.err
+    assert not pages("mine") | pages("published")
+    assert any("| mrt" in page and "| mmse" in page for page in pages("both/boards").values())
+
+
+def test_pages_depend_on_the_records_alone():
+    records = [simulated(np.arange(10.0), name, seed=seed) for name in "abc" for seed in (0, 1)]
+    assert markdown.pages(boards(records)) == markdown.pages(boards(reversed(records)))
+
+
+def test_the_page_of_a_board_that_is_gone_goes_too():
+    quick_run(out="results")
+    gone = quick_run(task={"users": 2}, out="results").record.header
+    publish.write_pages(Path("results"))
+    Path("results/boards/notes.md").write_text("mine")
+    gone.path(Path("results")).unlink()
+    publish.write_pages(Path("results"))
+    assert len(pages()) == 3
+    assert not any(gone.board in f"{path} {page}" for path, page in pages().items())
+
+
+@pytest.mark.parametrize("name", ["README.md", "boards", "figures", "boards/0123456789abcdef.md"])
+def test_a_users_file_is_not_overwritten(name, command):
+    quick_run(out=".")
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text("mine")
+    with pytest.raises(BeambenchError, match="not written by beambench"):
+        publish.check_folder(Path())
+    assert command("leaderboard", ".").status == 1
+    assert Path(name).read_text() == "mine"
+
+
+def test_pages_need_neither_torch_nor_matplotlib():
+    quick_run(out="results")
+    script = (
+        "import pathlib, sys; from beambench.report.publish import write_pages; write_pages(pathlib.Path('results'))\n"
+        "assert not {'torch', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert len(pages()) == 2
+
+
+def awkward_records():
+    values = np.arange(20.0).reshape(2, 10)
+    records = [simulated(values, AWKWARD, dataset=name, metric=AWKWARD) for name in (AWKWARD, "plain")]
+    return [record.model_copy(update={"curves": {AWKWARD: [2.0, 1.0]}}) for record in records]
+
+
+def test_a_users_text_stays_text_in_pages_and_csv(command):
+    for record in awkward_records():
+        record.save(Path("results"))
+    assert {table(command)[0][column] for column in ("dataset", "algo", "metric")} == {f"'{AWKWARD}"}
+    publish.write_pages(Path("results"))
+    for page in pages().values():
+        inline = [token.children for token in MarkdownIt().enable("table").parse(page) if token.type == "inline"]
+        words = [child.content for children in inline for child in children if "1+1" in child.content]
+        assert AWKWARD in words  # a whole cell
+        assert all(AWKWARD in phrase for phrase in words)
+
+
+def test_a_users_text_reaches_no_path_and_compiles(command, tmp_path):
+    awkward_records()[0].save(Path("a/b/results"))
+    assert command("leaderboard", "a/b/results", "--paper", "a/b/paper").status == 0
+    made = [path.relative_to("a/b").as_posix() for path in Path().rglob("*") if path.is_file()]
+    assert all(re.fullmatch(r"(paper|results(/\w+)?)/[\w-]*\.\w+", path) for path in made)
+    assert sum(path.endswith(".pdf") for path in made) == sum(path.endswith(".png") for path in made) == 3
+    tex = Path("a/b/paper/beambench.tex").read_text(encoding="utf-8")
+    assert r"=1+1\textbar{}\textless{}b\textgreater{}" in tex
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex to compile")
+    document = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{beambench}\end{document}"
+    subprocess.run(["pdflatex", "-halt-on-error", document], cwd="a/b/paper", check=True, stdin=subprocess.DEVNULL)
+
+
+def test_latex_writes_numbers_as_mathematics():
+    tex = latex.render(boards([simulated(np.array([-1.1e-5, -0.9e-5] * 5))]))
+    assert r"$-1.00\cdot 10^{-5} \pm 7.5\cdot 10^{-7}$" in tex
+
+
+def test_the_terminals_ranking_names_ties():
+    values = np.random.default_rng(0).normal(5, 1, 20)
+    records = [simulated(values, "a"), simulated(values, "b"), simulated(values + 1, "c")]
+    lines = [line.split() for line in terminal.ranking(records).splitlines()[3:]]
+    assert [[*line[:2], *line[5:]] for line in lines] == [["1", "c"], ["2", "a", "3"], ["3", "b", "2"]]
 
 
 @pytest.mark.parametrize(
@@ -104,6 +209,9 @@ def test_a_users_text_stays_text(command):
     [
         (lambda content: content[:200], "is damaged"),
         (lambda content: json.dumps(json.loads(content) | {"block_sizes": [60]}), "is damaged"),
+        (lambda content: json.dumps(json.loads(content) | {"conditions": [{}, {}]}), "is damaged"),
+        (lambda content: json.dumps(json.loads(content) | {"created": "2027-01-01T00:00:00"}), "is damaged"),
+        (lambda content: content.replace('"codes":"', '"codes":"AAAA'), "is damaged"),
         (lambda content: json.dumps(json.loads(content) | {"format": 99}), "Upgrade beambench"),
     ],
 )
@@ -111,11 +219,26 @@ def test_a_damaged_record_is_named_and_the_others_render(command, damage, messag
     quick_run("zf", out="results")
     path = quick_run("mmse", out="results").record.header.path(Path("results"))
     path.write_text(damage(path.read_text()))
-    run = command("leaderboard")
+    run = command("leaderboard", "--no-figures")
     assert run.status == 1
     assert path.name in run.err
     assert message in run.err
-    assert "| zf" in run.out
+    assert all("| zf" in page for page in (run.out, *pages().values()))
+    assert publish.write_pages(Path("results")) == [run.err.splitlines()[0].removeprefix("error: ")]
+
+
+def test_a_record_that_does_not_fit_its_board_is_left_out_by_name():
+    records = [simulated(np.arange(10.0), "a"), simulated(np.arange(10.0), "b"), simulated(np.ones((2, 5)), "c")]
+    [board] = boards(records)
+    assert [row.label for row in board.rows] == ["a", "b"]
+    assert "c: left out a record" in markdown.summary([board])
+
+
+def test_a_whole_record_is_small():
+    assert (
+        quick_run(task={"snr_db": [-10, -5, 0, 5, 10, 15, 20]}, metrics=None).record.save(Path()).stat().st_size
+        < 24_000
+    )
 
 
 def test_an_empty_folder_says_how_to_fill_it(command):
@@ -135,3 +258,10 @@ def test_an_empty_folder_says_how_to_fill_it(command):
 )
 def test_numbers_show_no_more_digits_than_they_have(value, ci95, written):
     assert text.estimate(Estimate(value, ci95)) == written
+
+
+def test_the_manuals_examples_run_and_decode_a_record():
+    values = quick_run(task={"episodes": 50}, metrics=["ber_qpsk"], out="results").values["sum_rate"]
+    manual, names = (Path(__file__).parents[2] / "docs/leaderboard.md").read_text(encoding="utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
+    assert names["means"] == pytest.approx(values.T, abs=1e-3)
