@@ -8,7 +8,7 @@ from beambench.commands.overrides import composer, job_configs, plugin_files, sp
 from beambench.errors import BeambenchError, explain
 from beambench.job import Job
 from beambench.registry import Registry
-from beambench.report import markdown, terminal
+from beambench.report import publish, terminal
 from beambench.runner import execute
 
 
@@ -24,7 +24,7 @@ def main(overrides: list[str], multirun: bool) -> int:
         jobs = [Job.from_config(config) for config in configs]  # a typo in any job stops all, now
         folders = {job.options.out for job in jobs if job.options.out}
         for folder in folders:
-            markdown.check_page(folder)
+            publish.check_folder(folder)
         status = sweep.launch(configs, for_hydra) if multirun else _run_one(jobs[0])
     for folder in folders:
         _refresh_page(folder)
@@ -46,6 +46,6 @@ def _run_one(job: Job) -> int:
 
 def _refresh_page(folder: Path) -> None:
     if any(folder.glob("records/*.json")):
-        for problem in markdown.write_page(folder):
+        for problem in publish.write_pages(folder):
             print(f"warning: {problem}", file=sys.stderr)
-        print(f"\nLeaderboard, with every metric: {folder / markdown.PAGE}")
+        print(f"\nLeaderboard, with every metric: {folder / publish.INDEX}")

@@ -130,7 +130,7 @@ def test_a_sweep_outlives_failures_and_lists_them_all(command):
     assert "over the budget" in greedy
     assert "(faulty.py, line 13)" in buggy
     assert zf.startswith("skipped: zf")
-    assert "mmse" in Path("results/leaderboard.md").read_text(encoding="utf-8")
+    assert "mmse" in Path("results/README.md").read_text(encoding="utf-8")
 
 
 def test_a_skip_is_no_failure_unless_nothing_ran(command):
@@ -150,9 +150,9 @@ def test_every_precoder_on_three_datasets_fills_a_leaderboard(command):
     )
     small = ["task.episodes=20", "task.train_episodes=10", "task.snr_db=10", "metrics=[mmse_share]"]
     assert command("run", "-m", f"algo={algorithms}", "dataset=rayleigh,clustered,o1_60", *small).status == 0
-    page = Path("results/leaderboard.md").read_text(encoding="utf-8")
-    assert page.count("\n## ") == 3
-    assert all(page.count(f"| {name} ") == 6 for name in algorithms.split(","))
+    pages = [path.read_text(encoding="utf-8") for path in Path("results/boards").glob("*.md")]
+    assert len(pages) == 3
+    assert all(f"| {name} " in page for page in pages for name in algorithms.split(","))
     rows = [r for r in csv.DictReader(io.StringIO(command("leaderboard", "--format", "csv").out))]  # noqa: C416
     shares = {(row["dataset"], row["algo"]): float(row["mean"]) for row in rows if row["metric"] == "mmse_share"}
     assert len(shares) == 36
@@ -160,9 +160,9 @@ def test_every_precoder_on_three_datasets_fills_a_leaderboard(command):
 
 
 def test_a_page_of_the_users_own_is_not_overwritten(command):
-    Path("leaderboard.md").write_text("mine")
+    Path("README.md").write_text("mine")
     assert "not written by beambench" in command("run", "algo=mmse", "out=.").err
-    assert Path("leaderboard.md").read_text() == "mine"
+    assert Path("README.md").read_text() == "mine"
 
 
 def test_an_output_folder_that_cannot_be_made_is_named(command):
