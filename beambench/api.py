@@ -16,10 +16,11 @@ from beambench.formats.stored import Stored, reading
 from beambench.functions import algorithm
 from beambench.hooks import hookimpl
 from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
-from beambench.metrics import Call, Cost, Metric, Ratio, Workload
+from beambench.metrics import Call, Cost, Metric, Points, Ratio, Trace, Workload
 from beambench.randomness import Random
+from beambench.records import Record
 from beambench.runner import Result
-from beambench.scripting import check, draw, run
+from beambench.scripting import check, draw, load, plot, rows, run
 from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
 from beambench.tasks.tracking.episodes import Episodes
 from beambench.tasks.tracking.problem import Slot, Tracker, TrackingSetup
@@ -53,12 +54,14 @@ __all__ = [
     "Metric",
     "Motion",
     "Outcome",
+    "Points",
     "Precoder",
     "Problem",
     "Random",
     "Ratio",
     "RaySource",
     "Rays",
+    "Record",
     "Recording",
     "Request",
     "Result",
@@ -69,6 +72,7 @@ __all__ = [
     "Split",
     "Stored",
     "Supply",
+    "Trace",
     "Track",
     "Tracker",
     "TrackingSetup",
@@ -86,9 +90,11 @@ __all__ = [
     "equal_power",
     "file_digest",
     "hookimpl",
+    "load",
     "optimal_sinr",
     "output_sinr",
     "phasor",
+    "plot",
     "problem_id",
     "progress",
     "quantize",
@@ -96,6 +102,7 @@ __all__ = [
     "read_arrays",
     "reading",
     "regularized_inverse",
+    "rows",
     "run",
     "shuffled",
     "sinr",

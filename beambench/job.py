@@ -15,7 +15,7 @@ from beambench.arena import NAME, Arena, Options, choice, instantiate
 from beambench.beamformers import Beamformer
 from beambench.digests import code_digest, digest, input_digests
 from beambench.errors import BeambenchError, UnsupportedError
-from beambench.metrics import Measure, Metric
+from beambench.metrics import Cost, Measure, Metric
 from beambench.registry import Registry
 from beambench.tasks.base import Task
 
@@ -47,7 +47,7 @@ class Job(Arena):
             self.registry.sources.check_publishable(type(self.requested_source))
         self.metrics = _metrics(self.registry, self.options.metrics, self.task_name)
         if self.algorithm.precomputed:
-            self.metrics = {name: metric for name, metric in self.metrics.items() if isinstance(metric, Metric)}
+            self.metrics = {name: metric for name, metric in self.metrics.items() if not isinstance(metric, Cost)}
         self.members = {
             name: replace(self, algorithm=instantiate(self.registry.algorithms, name, "algo"))
             for name in self.algorithm.uses()

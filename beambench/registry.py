@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import pluggy
 
@@ -57,7 +57,7 @@ class Catalog(dict[str, type[T]], Generic[T]):
             )
         if "name" in defaults(cls):
             raise BeambenchError(f"The {self.kind} '{name}' has a setting called 'name'. Call it something else.")
-        return cls
+        return cast(type[T], cls)
 
     def check_publishable(self, cls: type[T]) -> None:
         """A class that is not registered must not take the records of one that is."""

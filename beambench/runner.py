@@ -4,63 +4,80 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from beambench import statistics
 from beambench.bars import progress
+from beambench.beamformers import Beamformer
 from beambench.channels.source import Split
 from beambench.errors import BeambenchError
 from beambench.fitting import Fit, admit, fit, seeded
 from beambench.job import Job
 from beambench.metrics import Cost, Metric, Workload
 from beambench.records import FORMAT, Expense, Record
-from beambench.report import terminal
-from beambench.scoring import Values, score
+from beambench.report import csv, terminal
+from beambench.scoring import Values, expense, score
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _REPORT_EPISODES = 10_000
 
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """A run's record, and each metric's value in every episode as [condition, episode]."""
+    """A run's record, and each metric's value in every episode as [condition, episode]. It prints as a table."""
 
     record: Record
     values: dict[str, Values]
     reused_fit: bool
+    algorithm: Beamformer  # the copy that was fitted and scored
 
     def __repr__(self) -> str:
         return terminal.render(self.record)
 
+    def rows(self) -> list[dict[str, Any]]:
+        """The CSV's rows, for `pandas.DataFrame`."""
+        return csv.rows([self.record])
+
+    def plot(self, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """The headline, or another metric, against the conditions."""
+        from beambench.report import figures  # matplotlib is slow to import
+
+        return figures.plot([self.record], metric, ax)
+
 
 def execute(job: Job) -> Result:
-    header, stage, out = job.header, job.stage, job.options.out
-    admit(job)
+    header, folds, out = job.header, job.folds(), job.options.out
+    for fold in folds:
+        admit(fold)
     if out:  # fail now, not after the work
         header.path(out).parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=header.path(out).parent).close()
-    fitted = fit(job)
-    metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
+    fitted, *_ = [fit(fold) for fold in folds]
     with seeded(job, "score"), torch.no_grad():
-        scores = score(job, metrics)
+        scores = score(folds)
         costs = _costs(job, fitted)
         reports = _reports(job)
+    metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
     record = Record(
         format=FORMAT,
         created=datetime.now(UTC),
         header=header,
-        conditions=stage.conditions,
+        conditions=job.stage.conditions,
         block_sizes=scores.block_sizes.tolist(),
         headline=next(iter(metrics)),
-        scores={name: scores.reduce(name, metric) for name, metric in metrics.items()},
+        scores={name: scores.reduce(name, metrics[name]) for name in scores.numerators},
         costs=costs,
+        traces=scores.traces,
         curves=fitted.curves,
         tuned=fitted.tuned,
         reports=reports,
     )
     if out:
         _with_earlier_metrics(record, stored(job)).save(out)
-    return Result(record, {name: scores.values(name) for name in metrics}, fitted.reused)
+    return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm)
 
 
 def stored(job: Job) -> Record | None:
@@ -77,7 +94,8 @@ def _with_earlier_metrics(record: Record, earlier: Record | None) -> Record:
     if earlier is None:
         return record
     costs = earlier.costs if earlier.header.machine == record.header.machine else {}
-    return record.model_copy(update={"scores": earlier.scores | record.scores, "costs": costs | record.costs})
+    kept = {"scores": earlier.scores | record.scores, "traces": earlier.traces | record.traces}
+    return record.model_copy(update={**kept, "costs": costs | record.costs})
 
 
 def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
@@ -89,9 +107,7 @@ def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
     workload = Workload(job.algorithm, job.device, len(chunk), job.stage.calls(job.algorithm, chunk), seconds)
     costs = {}
     for name, cost in progress(wanted.items(), "measuring costs"):
-        samples = cost.measure(workload)
-        median, ci95 = statistics.median(samples) if samples else (None, None)
-        costs[name] = Expense(unit=cost.unit, median=median, ci95=ci95, n=len(samples))
+        costs[name] = expense(cost, cost.measure(workload))
     return costs
 
 

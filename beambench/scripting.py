@@ -1,8 +1,8 @@
 """The commands as functions, for scripts, notebooks and tests."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from torch import Tensor
 
@@ -10,9 +10,14 @@ from beambench.arena import Arena
 from beambench.beamformers import Beamformer
 from beambench.channels.source import Source, Split
 from beambench.checks.verdicts import verdicts
+from beambench.errors import BeambenchError
 from beambench.job import Job
-from beambench.report import markdown
+from beambench.records import Record, load_folder
+from beambench.report import csv, publish
 from beambench.runner import Result, execute
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Settings = Mapping[str, Any]  # with the plugin's "name"
 Algorithm = str | Beamformer | Callable[..., Any] | Settings
@@ -39,10 +44,10 @@ def run(
     """
     job = Job.from_config({"algo": algo, "dataset": dataset, "out": out, **options})
     if job.options.out:
-        markdown.check_page(job.options.out)
+        publish.check_folder(job.options.out)
     result = execute(job)
     if job.options.out:
-        markdown.write_page(job.options.out)
+        publish.write_pages(job.options.out)
     return result
 
 
@@ -61,3 +66,27 @@ def check(algo: Algorithm, **options: Unpack[Keywords]) -> None:
     __tracebackhide__ = True  # pytest shows the message alone
     if failed := [verdict for verdict in verdicts({"algo": algo, **options}) if verdict.status == "FAILED"]:
         raise AssertionError("\n".join(map(str, failed)))
+
+
+def load(folder: str | Path = "results") -> list[Record]:
+    """The records of a results folder."""
+    records, problems = load_folder(Path(folder).expanduser())
+    if problems or not records:
+        raise BeambenchError(" ".join(problems) or f"There are no records in {folder}. Run with out='{folder}' first.")
+    return records
+
+
+def rows(runs: Iterable[Result | Record]) -> list[dict[str, Any]]:
+    """The CSV's rows, for `pandas.DataFrame`. An algorithm's seeds are pooled."""
+    return csv.rows(map(_record, runs))
+
+
+def plot(runs: Iterable[Result | Record], metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """One board's headline, or another metric, with a line for each algorithm."""
+    from beambench.report import figures  # matplotlib is slow to import
+
+    return figures.plot(map(_record, runs), metric, ax)
+
+
+def _record(run: Result | Record) -> Record:
+    return run.record if isinstance(run, Result) else run

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from beambench.channels.sharing import SharedChannels
@@ -40,6 +42,10 @@ class Feed:
 
     def __len__(self) -> int:
         return len(self.request.episodes)
+
+    @property
+    def block_sizes(self) -> NDArray[np.intp]:
+        return np.bincount(np.arange(self.request.total) * self.request.blocks // self.request.total)
 
     def head(self, count: int) -> "Feed":
         return self.part(self.request.episodes[:count])

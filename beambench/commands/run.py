@@ -10,10 +10,13 @@ from beambench import settings
 from beambench.commands.overrides import job_configs, split_argument
 from beambench.errors import BeambenchError, explain
 from beambench.job import Job
-from beambench.report import markdown, terminal
+from beambench.records import load_folder
+from beambench.report import publish, terminal
 from beambench.runner import execute
 from beambench.sweeps import suites
 from beambench.sweeps.launch import launch
+
+_SHOWN_BOARDS = 4  # more rankings than this would bury a sweep's summary
 
 
 def main(overrides: list[str], multirun: bool) -> int:
@@ -34,15 +37,15 @@ def main(overrides: list[str], multirun: bool) -> int:
         print(f"warning: the plugin {plugin} did not load: {reason}", file=sys.stderr)
     folders = {job.options.out for _, job in jobs if job.options.out}
     for folder in folders:
-        markdown.check_page(folder)
+        publish.check_folder(folder)
 
     if multirun or for_hydra or for_sweep:
         tally = launch([config for config, _ in jobs], _labels(jobs), for_hydra, time_limit)
-        status = tally.summarise()
+        status, written = tally.summarise(), [done.record for done in tally.outcomes.values() if done.record]
     else:
-        status = _run_one(first)
+        status, written = 0, _run_one(first)
     for folder in folders:
-        _refresh_page(folder)
+        _publish(folder, written)
     return status
 
 
@@ -64,7 +67,8 @@ def _labels(jobs: list[tuple[dict[str, Any], Job]]) -> list[str]:
     ]
 
 
-def _run_one(job: Job) -> int:
+def _run_one(job: Job) -> list[Path]:
+    """Returns its record's path, if it has one."""
     try:
         for note in job.header.dataset.notes:
             print(f"note: {note}", file=sys.stderr)
@@ -74,11 +78,19 @@ def _run_one(job: Job) -> int:
     print(terminal.render(result.record, every_score=job.options.metrics is not None))
     if result.reused_fit:
         print("\nReused the cached fit; fit_time is that of the first run.")
-    return 0
+    return [job.header.path(job.options.out)] if job.options.out else []
 
 
-def _refresh_page(folder: Path) -> None:
-    if any(folder.glob("records/*.json")):
-        for problem in markdown.write_page(folder):
-            print(f"warning: {problem}", file=sys.stderr)
-        print(f"\nLeaderboard, with every metric: {folder / markdown.PAGE}")
+def _publish(folder: Path, written: list[Path]) -> None:
+    """Rewrite the pages, and show how the runs rank."""
+    records, problems = load_folder(folder)
+    for problem in problems:
+        print(f"warning: {problem}", file=sys.stderr)
+    if not records:
+        return
+    publish.write_pages(folder)
+    joined = {record.header.board for record in records if record.header.path(folder) in written}
+    rivals = [record for record in records if record.header.board in joined]
+    if len(joined) <= _SHOWN_BOARDS and len(rivals) > len(joined):
+        print(f"\n{terminal.ranking(rivals)}")
+    print(f"\nLeaderboard, with every metric: {folder / publish.INDEX}")

@@ -1,7 +1,7 @@
 """The built-in metrics."""
 
 import beambench
-from beambench_metrics import ber, costs, rates, sensitivity, tracking
+from beambench_metrics import ber, costs, rates, sensitivity, traces, tracking
 
 
 @beambench.hookimpl
@@ -24,6 +24,8 @@ def beambench_metrics() -> dict[str, type]:
         "delta_nmse": sensitivity.DeltaNMSE,
         "rate_loss": sensitivity.RateLoss,
         **tracking.convergence_metrics(),
+        "recovery": traces.Recovery,
+        "beam_pattern": traces.BeamPattern,
         "latency": costs.Latency,
         "throughput": costs.Throughput,
         "flops": costs.FLOPs,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import beambench
 from beambench.channels.feed import Feed
 from beambench.channels.recording import MAX_ROWS
-from beambench.statistics import block_mean
+from beambench.statistics import block_means
 from beambench_channels.recorded import Recorded
 from recording_cases import MVDR, EigenBeams
 from support import draw, gaussian
@@ -165,9 +165,9 @@ def coverage(make, axes, users, truth):
     for seed in range(200):
         source = recorded(make(np.random.default_rng(seed)), axes, ALL)
         feed = Feed.open(source, "test", beambench.Sizes(users, 1), 0, 1000)
-        blocks = np.arange(len(feed)) * feed.request.blocks // len(feed)
-        sizes, values = np.bincount(blocks), feed.draw()[0].real.flatten(1).mean(1)
-        mean, ci95 = block_mean(np.bincount(blocks, values) / sizes, sizes)
+        blocks = np.repeat(range(feed.request.blocks), feed.block_sizes)
+        sizes, values = feed.block_sizes, feed.draw()[0].real.flatten(1).mean(1)
+        mean, ci95 = block_means(np.bincount(blocks, values)[None] / sizes, sizes).estimates()[0]
         hits += abs(mean - truth) < ci95
     return hits / 200
 
