@@ -1,6 +1,7 @@
 """The closed-form precoders, each with equal power a user."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -58,22 +59,38 @@ def unit_columns(beams: Tensor) -> Tensor:
     return beambench.equal_power(beams) * math.sqrt(beams.shape[-1])
 
 
+def orthonormalizer(gram: Tensor) -> Tensor:
+    """The T that makes the columns of A T orthonormal, from AᴴA: both [..., beam, beam], complex128.
+
+    Beams have unit norm. One that adds next to nothing to those before it becomes a zero column.
+    """
+    eye = torch.eye(gram.shape[-1], dtype=torch.float64, device=gram.device)
+    factor: Tensor = torch.linalg.cholesky_ex(gram * (1 + 1e-8 * eye)).L
+    inverse: Tensor = torch.linalg.solve_triangular(factor.mH, eye.to(gram.dtype), upper=True)
+    return inverse * (factor.diagonal(dim1=-2, dim2=-1).real > 3e-4)[..., None, :]
+
+
+def baseband_of(digital: Callable[[Tensor], Tensor], channel: Tensor, analog: Tensor) -> Tensor:
+    """Run a digital precoder on an orthonormal basis of the analog beams. No user gets more power than it gave.
+
+    [batch, user, antenna], [batch, antenna, rf_chain] -> [batch, rf_chain, user]
+    """
+    beams = analog.to(torch.complex128)
+    transform = orthonormalizer(beams.mH @ beams)
+    inner = digital(channel.to(beams.dtype) @ beams @ transform)
+    baseband = transform @ inner
+    wanted, sent, size = (beambench.abs2(x).sum(-2, keepdim=True).sqrt() for x in (inner, beams @ baseband, baseband))
+    # Where nearly equal beams cancel, merely rounding the baseband moves the power: leave room for that.
+    rounding: Tensor = torch.finfo(analog.dtype).eps / 2 * analog.shape[-1] ** 0.5 * size
+    return (baseband * (wanted / (sent + rounding).clamp_min(1e-300))).to(analog.dtype)
+
+
 def mmse_baseband(channel: Tensor, analog: Tensor, noise: Tensor) -> Tensor:
     """(GᴴG + K·noise·F_RFᴴF_RF)⁻¹Gᴴ on G = H F_RF, with equal power a user after F_RF.
 
     [batch, user, antenna], [batch, antenna, rf_chain], [batch] -> [batch, rf_chain, user]
     """
-    # This is digital MMSE on an orthonormal basis F_RF L⁻ᴴ of the analog beams.
-    beams = analog.to(torch.complex128)
-    gram = beams.mH @ beams
-    gram.diagonal(dim1=-2, dim2=-1).mul_(1 + 1e-8)  # beams may coincide
-    factor = torch.linalg.cholesky_ex(gram).L
-    basis = torch.linalg.solve_triangular(factor.mH, beams, upper=True, left=False)
-    inner = mmse(channel.to(beams.dtype) @ basis, noise)
-    baseband: Tensor = torch.linalg.solve_triangular(factor.mH, inner, upper=True).to(analog.dtype)
-    # Measured after rounding, which matters where nearly equal beams cancel.
-    power = beambench.abs2(beams @ baseband.to(beams.dtype)).sum(-2, keepdim=True) * channel.shape[-2]
-    return (baseband * power.clamp_min(1e-30).rsqrt()).to(analog.dtype)
+    return baseband_of(lambda effective: mmse(effective, noise), channel, analog)
 
 
 @dataclass

@@ -59,6 +59,14 @@ def test_a_repeated_beam_adds_nothing():
     torch.testing.assert_close(once, twice)
 
 
+@pytest.mark.parametrize("gap", [0, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2])
+def test_beams_that_nearly_coincide_stay_within_the_budget(gap):
+    channel, turns = gaussian(2000, 4, 8), gaussian(2000, 8, 4, seed=1).angle()
+    analog = beambench.phasor(turns[:, :, :1] + gap * turns) / 8**0.5
+    used = power(beambench.Hybrid(analog, mmse_baseband(channel, analog, noise_at(30, channel))))
+    assert 0.99 < used.min() <= used.max() <= 1 + 1e-12
+
+
 @given(awkward())
 def test_awkward_channels_use_the_whole_budget(case):
     for algorithm in MRT, ZF, MMSE:
