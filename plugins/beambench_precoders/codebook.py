@@ -4,18 +4,26 @@ import itertools
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 import beambench
-from beambench_precoders.linear import mmse_baseband
+from beambench_precoders.linear import mmse_baseband, orthonormalizer
 
 MAX_CHOICES = 50_000
 
 
-def dft_beams(antennas: int, oversampling: int = 1, *, rows: int = 1, device: torch.device | None = None) -> Tensor:
+def dft_beams(
+    antennas: int,
+    oversampling: int = 1,
+    *,
+    rows: int = 1,
+    phase_bits: int | None = None,
+    device: torch.device | None = None,
+) -> Tensor:
     """exp(-j2π·n·b / beams) / √antennas along each side of the array: [antenna, beam], complex64."""
 
     def side(length: int) -> Tensor:
@@ -23,7 +31,53 @@ def dft_beams(antennas: int, oversampling: int = 1, *, rows: int = 1, device: to
         index = torch.arange(beams, dtype=torch.float64, device=device)
         return beambench.phasor(torch.outer(index[:length], index) * (-2 * math.pi / beams))
 
-    return (torch.kron(side(rows), side(antennas // rows)) * antennas**-0.5).to(torch.complex64)
+    beams: Tensor = torch.kron(side(rows), side(antennas // rows)) * antennas**-0.5
+    if phase_bits is not None:
+        # Many phases lie midway between two levels. A slight turn rounds all of those up, on any machine.
+        beams = beambench.quantize(beams * complex(1, 1e-9), phase_bits)
+    return beams.to(torch.complex64)
+
+
+class Codebook(NamedTuple):
+    """The DFT beams that an array's phase shifters can set. A choice of them gets the MMSE baseband."""
+
+    beams: Tensor  # [antenna, beam]
+    rows: int
+    gram: Tensor | None  # [beam, beam], complex128, if quantising has bent the beams; otherwise they are orthonormal
+
+    @classmethod
+    def of(cls, setup: beambench.Setup) -> Self:
+        beams = dft_beams(setup.antennas, rows=setup.rows, phase_bits=setup.phase_bits, device=setup.device)
+        wide = beams.to(torch.complex128)
+        return cls(beams, setup.rows, None if setup.phase_bits is None else wide.mH @ wide)
+
+    def beamspace(self, channel: Tensor) -> Tensor:
+        """H times each beam: [batch, user, antenna] -> [batch, user, beam], complex128."""
+        h = channel.to(torch.complex128)
+        if self.gram is not None:
+            return h @ self.beams.to(h.dtype)
+        spectrum: Tensor = torch.fft.fft2(torch.unflatten(h, -1, (self.rows, -1)), norm="ortho")
+        return spectrum.flatten(-2)
+
+    def rates(self, beamspace: Tensor, noise: Tensor, choices: Tensor) -> Tensor:
+        """The sum rate that `steer` has with each choice of beams, in nats.
+
+        [batch, user, beam], [batch], [batch or 1, choice, rf_chain] long -> [batch, choice]
+        """
+        if len(choices) == 1:  # whole rows are copied much faster than single entries
+            effective = beamspace.permute(1, 2, 0).contiguous()[:, choices[0].T]
+        else:
+            episodes = torch.arange(len(choices), device=choices.device)
+            effective = beamspace.permute(1, 2, 0)[:, choices.permute(2, 1, 0), episodes].contiguous()
+        if self.gram is not None:
+            transform = orthonormalizer(self.gram[choices[..., None], choices[..., None, :]])
+            effective = _inner(effective, transform.permute(3, 2, 1, 0).conj().contiguous())
+        return _sum_rate(effective, noise.double()).T
+
+    def steer(self, channel: Tensor, noise: Tensor, choice: Tensor) -> beambench.Hybrid:
+        """These beams with the MMSE baseband: [batch, user, antenna], [batch], [batch, rf_chain] long."""
+        analog = self.beams.T[choice].mT
+        return beambench.Hybrid(analog, mmse_baseband(channel, analog, noise))
 
 
 def beam_choices(antennas: int, rf_chains: int) -> Tensor:
@@ -39,27 +93,31 @@ def check_codebook(setup: beambench.Setup) -> None:
         shown = f"{count:,}" if count < 10**12 else f"{Decimal(count):.1e}"
         raise beambench.UnsupportedError(
             f"There are {shown} ways to choose {setup.rf_chains} of {setup.antennas} DFT beams, and the "
-            f"limit is {MAX_CHOICES:,}. Lower task.antennas or task.rf_chains, or use dft_strongest."
+            f"limit is {MAX_CHOICES:,}. Lower task.antennas or task.rf_chains, or use beam_scorer or dft_strongest."
         )
 
 
-def best_choice(channel: Tensor, noise: Tensor, choices: Tensor) -> Tensor:
-    """The row of `choices` at which `steer` has the highest sum rate: Algorithm 1 of the DL-HBF paper.
+def pairs_at_once(channel: Tensor, rf_chains: int) -> int:
+    """How many pairs of a channel [batch, user, antenna] and a choice fit a CPU's cache, or fill a GPU."""
+    users = channel.shape[1]
+    return max(1, (2**17 if channel.is_cpu else 2**24) // (users * (users + rf_chains)))
+
+
+def best_choice(channel: Tensor, noise: Tensor, choices: Tensor, codebook: Codebook | None = None) -> Tensor:
+    """The row of `choices` with the highest sum rate: Algorithm 1 of the DL-HBF paper.
 
     [batch, user, antenna], [batch], [choice, rf_chain] -> [batch], long
+    The default codebook is that of a linear array with exact phases.
     """
-    users, rf_chains = channel.shape[1], choices.shape[1]
-    beams = dft_beams(channel.shape[2], device=channel.device).to(torch.complex128)
-    # Pairs of a channel and a choice are scored in blocks that fit a CPU's cache, or fill a GPU.
-    pairs = max(1, (2**17 if channel.is_cpu else 2**24) // (users * (users + rf_chains)))
+    codebook = codebook or Codebook(dft_beams(channel.shape[2], device=channel.device), rows=1, gram=None)
+    pairs = pairs_at_once(channel, choices.shape[1])
     blocks = torch.split(choices.to(channel.device), pairs)
     size = max(1, pairs // len(choices))
     best = torch.empty(len(channel), dtype=torch.long, device=channel.device)
     for start in beambench.progress(range(0, len(channel), size), "Searching the codebook"):
         part = slice(start, start + size)
-        beamspace = (channel[part].to(beams.dtype) @ beams).permute(1, 2, 0).contiguous()
-        rates = [_sum_rate(beamspace[:, block.T], noise[part].double()) for block in blocks]
-        best[part] = torch.cat(rates).argmax(0)
+        beamspace = codebook.beamspace(channel[part])
+        best[part] = torch.cat([codebook.rates(beamspace, noise[part], block[None]) for block in blocks], 1).argmax(1)
     return best
 
 
@@ -94,17 +152,9 @@ def _inner(a: Tensor, b: Tensor) -> Tensor:
     return product
 
 
-def strongest_beams(channel: Tensor, rf_chains: int) -> Tensor:
-    """The DFT beams with the most energy over all users: [batch, user, antenna] -> [batch, rf_chain]."""
-    # Multiplying by `dft_beams` is the FFT, up to scale.
-    energy = beambench.abs2(torch.fft.fft(channel.to(torch.complex128))).sum(-2)
-    return energy.topk(rf_chains).indices.sort().values
-
-
-def steer(channel: Tensor, noise: Tensor, beams: Tensor) -> beambench.Hybrid:
-    """These DFT beams with the MMSE baseband: [batch, user, antenna], [batch], [batch, rf_chain] long."""
-    analog = dft_beams(channel.shape[-1], device=channel.device).T[beams].mT
-    return beambench.Hybrid(analog, mmse_baseband(channel, analog, noise))
+def strongest_beams(beamspace: Tensor, count: int) -> Tensor:
+    """The beams with the most energy over all users: [batch, user, beam] -> [batch, count], long."""
+    return beambench.abs2(beamspace).sum(-2).topk(count).indices.sort().values
 
 
 @dataclass
@@ -115,11 +165,12 @@ class DFTExhaustive(beambench.Precoder):
 
     def prepare(self, setup: beambench.Setup) -> None:
         check_codebook(setup)
+        self._codebook = Codebook.of(setup)
         self._choices = beam_choices(setup.antennas, setup.rf_chains).to(setup.device)
 
     def precode(self, problem: beambench.Problem) -> beambench.Hybrid:
-        best = best_choice(problem.channel, problem.noise, self._choices)
-        return steer(problem.channel, problem.noise, self._choices[best])
+        best = best_choice(problem.channel, problem.noise, self._choices, self._codebook)
+        return self._codebook.steer(problem.channel, problem.noise, self._choices[best])
 
 
 @dataclass
@@ -128,5 +179,9 @@ class DFTStrongest(beambench.Precoder):
 
     hardware = "fully_connected"
 
+    def prepare(self, setup: beambench.Setup) -> None:
+        self._codebook = Codebook.of(setup)
+
     def precode(self, problem: beambench.Problem) -> beambench.Hybrid:
-        return steer(problem.channel, problem.noise, strongest_beams(problem.channel, problem.rf_chains))
+        choice = strongest_beams(self._codebook.beamspace(problem.channel), problem.rf_chains)
+        return self._codebook.steer(problem.channel, problem.noise, choice)

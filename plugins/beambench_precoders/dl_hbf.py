@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import beambench
-from beambench_precoders.codebook import beam_choices, best_choice, check_codebook, steer
+from beambench_precoders.codebook import Codebook, beam_choices, best_choice, check_codebook
 
 Inputs = Literal["angle_real_imag", "abs_real_imag", "abs_angle", "real_imag"]
 
@@ -96,6 +96,7 @@ class DLHBF(beambench.Precoder):
     def prepare(self, setup: beambench.Setup) -> None:
         check_codebook(setup)
         self.snr_db = self.label_snr_db - setup.gain_db
+        self.codebook = Codebook.of(setup)
         self.choices = beam_choices(setup.antennas, setup.rf_chains).to(setup.device)
         self.network = BeamClassifier(setup.users, setup.antennas, len(self.choices), self.dropout, self.inputs)
         self.network.to(setup.device).eval()
@@ -130,7 +131,7 @@ class DLHBF(beambench.Precoder):
         self.network.load_state_dict(state)
 
     def precode(self, problem: beambench.Problem) -> beambench.Hybrid:
-        return steer(problem.channel, problem.noise, self.choices[self._predict(problem)])
+        return self.codebook.steer(problem.channel, problem.noise, self.choices[self._predict(problem)])
 
     def report(self, examples: beambench.Examples) -> dict[str, float]:
         """Always beside a constant, the commonest training class: with few classes that scores well too."""
@@ -138,7 +139,7 @@ class DLHBF(beambench.Precoder):
         predicted, constant = self._predict(problem), self.majority.expand_as(labels)
 
         def mean_rate(classes: Tensor) -> float:
-            analog, baseband = steer(problem.channel, problem.noise, self.choices[classes])
+            analog, baseband = self.codebook.steer(problem.channel, problem.noise, self.choices[classes])
             return float(beambench.rate(beambench.sinr(problem.channel @ analog @ baseband, problem.noise)).mean())
 
         return classification_scores(labels, predicted) | {
@@ -149,7 +150,7 @@ class DLHBF(beambench.Precoder):
 
     def _labelled(self, examples: beambench.Examples) -> tuple[beambench.Problem, Tensor]:
         problem = examples.problem(self.snr_db)
-        return problem, best_choice(problem.channel, problem.noise, self.choices)
+        return problem, best_choice(problem.channel, problem.noise, self.choices, self.codebook)
 
     def _predict(self, problem: beambench.Problem) -> Tensor:
         return torch.cat([self.network(part).argmax(-1) for part in problem.channel.split(_BATCH)])
