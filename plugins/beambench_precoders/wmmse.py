@@ -32,18 +32,28 @@ def wmmse(channel: Tensor, noise: Tensor, tolerance: float = 1e-4, max_iteration
     """
     h, basis = row_space(channel)
     noise = noise.double()
-
-    def climb(start: Tensor) -> tuple[Tensor, Tensor]:
-        state = (h, noise, start, noise.new_zeros(h.shape[:2]))
-        top = iterate(partial(_step, tolerance=tolerance), state, max_iterations)[2]
-        return top, beambench.rate(beambench.sinr(h @ top, noise)).sum(-1)
-
-    first, first_rate = climb(mmse(h, noise))
-    # Users that mirror each other hold the iteration at a saddle point. Tilting their powers frees it.
-    tilted = first * torch.linspace(1.05, 0.95, h.shape[1], dtype=noise.dtype, device=h.device)
-    second, second_rate = climb(tilted / torch.linalg.matrix_norm(tilted, keepdim=True))
+    first, _ = climb(h, noise, mmse(h, noise), tolerance, max_iterations)
+    second, _ = climb(h, noise, tilted(first), tolerance, max_iterations)
+    first_rate, second_rate = (beambench.rate(beambench.sinr(h @ top, noise)).sum(-1) for top in (first, second))
     best = torch.where((second_rate > first_rate)[:, None, None], second, first)
     return (basis @ best).to(channel.dtype)
+
+
+def climb(h: Tensor, noise: Tensor, start: Tensor, tolerance: float, limit: int) -> tuple[Tensor, Tensor]:
+    """The iteration from `start`, in double precision: the precoder, and the powers of its dual uplink.
+
+    [batch, user, antenna], [batch], [batch, antenna, user] -> [batch, antenna, user], [batch, user]
+    """
+    state = (h, noise, start, noise.new_zeros(h.shape[:2]))
+    _, _, precoder, uplink = iterate(partial(_step, tolerance=tolerance), state, limit)
+    return precoder, uplink
+
+
+def tilted(precoder: Tensor) -> Tensor:
+    """Users that mirror each other hold the iteration at a saddle point. Tilting their powers frees it."""
+    precoder = precoder * torch.linspace(1.05, 0.95, precoder.shape[-1], dtype=torch.float64, device=precoder.device)
+    unit: Tensor = precoder / torch.linalg.matrix_norm(precoder, keepdim=True)
+    return unit
 
 
 def _step(h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: float) -> tuple[State, Tensor]:
@@ -51,9 +61,9 @@ def _step(h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: f
     signal, leak = link_gains(h, precoder)
     interference = leak.sum(-1) + noise[:, None]
     # F = (Hᴴ diag(w|u|²) H + μI)⁻¹Hᴴ diag(wu). If receivers undo its scaling, μ = noise·Σw|u|².
-    uplink = _shares(signal / (interference * (signal + interference)))
+    uplink = shares(signal / (interference * (signal + interference)))
     beams = uplink_receivers(h, uplink, noise)
-    power = _shares(beambench.abs2(beams).sum(-2) * signal / interference.square())
+    power = shares(beambench.abs2(beams).sum(-2) * signal / interference.square())
     beams = unit_columns(beams)
 
     # What a user gains from more power over what that costs the others: 1 at a maximum, or less if unserved.
@@ -67,13 +77,13 @@ def _step(h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: f
 
     slow = (power - beambench.abs2(precoder).sum(-2)).abs().sum(-1, keepdim=True) < _SLOW
     slope = worth.clamp(0.1, 10).log() * slow
-    trials = _shares(power[:, None] * (power.new_tensor(_STRIDES)[:, None] * slope[:, None]).exp())
+    trials = shares(power[:, None] * (power.new_tensor(_STRIDES)[:, None] * slope[:, None]).exp())
     rates = (trials * own[:, None] / (trials @ leak.mT + noise[:, None, None])).log1p().sum(-1)
     power = trials.take_along_dim(rates.argmax(-1)[:, None, None], 1)
     return (h, noise, beams * power.sqrt(), uplink), done
 
 
-def _shares(x: Tensor) -> Tensor:
+def shares(x: Tensor) -> Tensor:
     """Scaled to a sum of 1 over users, and kept above 0 so that a dropped user can return."""
     return (x / x.sum(-1, keepdim=True)).clamp_min(1e-24)
 
