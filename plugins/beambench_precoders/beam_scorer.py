@@ -91,6 +91,13 @@ def ranking_loss(scores: Tensor, choices: Tensor, rates: Tensor) -> Tensor:
     return -(wanted.to(totals.dtype) * totals.log_softmax(-1)).sum(-1).mean()
 
 
+def sampled_choices(scores: Tensor, rf_chains: int) -> Tensor:
+    """The top beams, then draws by the Gumbel trick: [batch, beam] -> [batch, choice, rf_chain]."""
+    gumbel = -torch.empty(len(scores), _SAMPLES, scores.shape[1]).exponential_().clamp_min(_TINY).log()
+    gumbel[:, 0] = 0
+    return (scores[:, None] + gumbel.to(scores.device)).topk(rf_chains).indices
+
+
 def likeliest_choices(scores: Tensor, rf_chains: int, count: int) -> Tensor:
     """The top beams, then the single swaps that give up least score: [batch, beam] -> [batch, choice, rf_chain]."""
     values, order = scores.sort(descending=True)
@@ -100,6 +107,14 @@ def likeliest_choices(scores: Tensor, rf_chains: int, count: int) -> Tensor:
     entering = order.gather(1, rf_chains + swaps // rf_chains)
     swapped = top.repeat(1, swaps.shape[1], 1).scatter(2, swaps[..., None] % rf_chains, entering[..., None])
     return torch.cat([top, swapped], 1)
+
+
+def _posed(examples: beambench.Examples) -> tuple[Tensor, Tensor]:
+    """The estimates and their noise. The run's SNRs take turns among the episodes."""
+    snr_db = examples.setup.snr_db
+    problem = examples.with_error(examples.csi_nmse).problem(snr_db[0])
+    levels = problem.noise.new_tensor([10 ** ((snr_db[0] - each) / 10) for each in snr_db])
+    return problem.channel, problem.noise * levels[torch.arange(len(problem.noise)) % len(levels)]
 
 
 @dataclass
@@ -125,27 +140,25 @@ class BeamScorer(beambench.Precoder):
         self.network = ScoringNetwork(self.width, self.rounds).to(setup.device).eval()
 
     def fit(self, train: beambench.Examples, validation: beambench.Examples) -> dict[str, list[float]]:
-        """There are no labels: it samples choices from its own scores, and learns to rank them by their rates."""
-        setup = train.setup
-        levels = torch.tensor([10 ** ((setup.snr_db[0] - snr_db) / 10) for snr_db in setup.snr_db])
+        """There are no labels: it samples choices from its own scores, and learns to rank them by their rates.
 
-        def posed(examples: beambench.Examples) -> tuple[Tensor, Tensor]:
-            problem = examples.with_error(examples.csi_nmse).problem(setup.snr_db[0])
-            return problem.channel, problem.noise
+        Ranking gets harder as the samples get better, so the curves show minus the rate of its first choice instead.
+        """
+        setup = train.setup
 
         def loss(channel: Tensor, noise: Tensor) -> Tensor:
-            noise = noise * levels[torch.randint(len(levels), noise.shape)].to(noise.device)
             beamspace = self.codebook.beamspace(channel)
             scores = self.network(beamspace, noise, setup.rf_chains)
-            gumbel = -torch.empty(len(channel), _SAMPLES, setup.antennas).exponential_().clamp_min(_TINY).log()
-            choices = (scores[-1, :, None] + gumbel.to(scores.device)).topk(setup.rf_chains).indices
-            return ranking_loss(scores, choices, self.codebook.rates(beamspace, noise, choices))
+            choices = sampled_choices(scores[-1], setup.rf_chains)
+            rates = self.codebook.rates(beamspace, noise, choices)
+            ranking = ranking_loss(scores, choices, rates)
+            return ranking - ranking.detach() - rates[:, 0].mean().float() / math.log(2)
 
         optimizer = torch.optim.Adam(self.network.parameters(), self.learning_rate, fused=True)
         steps = self.epochs * math.ceil(len(train.channel) / self.batch_size)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         optimizer.register_step_post_hook(lambda *_: schedule.step())
-        data = posed(train), posed(validation)
+        data = _posed(train), _posed(validation)
         return beambench.train(self.network, loss, optimizer, *data, epochs=self.epochs, batch_size=self.batch_size)
 
     def state(self) -> dict[str, Tensor]:

@@ -60,6 +60,7 @@ def test_it_nears_the_exhaustive_rate_and_its_cached_weights_score_the_same():
     first, second = (quick_run(algo, "clustered", task, metrics=["sum_rate", "flops"]) for _ in range(2))
     rate, best = first.values["sum_rate"].mean(), mean_rate("dft_exhaustive", task)
     assert best >= rate > 0.98 * best > 0.95 * best > mean_rate("dft_strongest", task)
+    assert first.record.curves["validation_loss"][-1] == pytest.approx(-rate, rel=0.1)
     assert first.record.costs["flops"].median > 0
     assert second.reused_fit
     np.testing.assert_array_equal(second.values["sum_rate"], first.values["sum_rate"])
