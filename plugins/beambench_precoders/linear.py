@@ -80,8 +80,8 @@ def baseband_of(digital: Callable[[Tensor], Tensor], channel: Tensor, analog: Te
     inner = digital(channel.to(beams.dtype) @ beams @ transform)
     baseband = transform @ inner
     wanted, sent, size = (beambench.abs2(x).sum(-2, keepdim=True).sqrt() for x in (inner, beams @ baseband, baseband))
-    # Where nearly equal beams cancel, merely rounding the baseband moves the power: leave room for that.
-    rounding: Tensor = torch.finfo(analog.dtype).eps / 2 * analog.shape[-1] ** 0.5 * size
+    # Where nearly equal beams cancel, merely rounding either stage moves the power: leave room for that.
+    rounding: Tensor = torch.finfo(analog.dtype).eps * analog.shape[-1] ** 0.5 * size
     return (baseband * (wanted / (sent + rounding).clamp_min(1e-300))).to(analog.dtype)
 
 
