@@ -9,6 +9,7 @@ import torch
 
 from beambench import statistics
 from beambench.bars import progress
+from beambench.beamformers import Beamformer
 from beambench.channels.source import Split
 from beambench.errors import BeambenchError
 from beambench.fitting import Fit, admit, fit, seeded
@@ -28,6 +29,7 @@ class Result:
     record: Record
     values: dict[str, Values]
     reused_fit: bool
+    algorithm: Beamformer  # the copy that was fitted and scored
 
     def __repr__(self) -> str:
         return terminal.render(self.record)
@@ -60,7 +62,7 @@ def execute(job: Job) -> Result:
     )
     if out:
         _with_earlier_metrics(record, stored(job)).save(out)
-    return Result(record, {name: scores.values(name) for name in metrics}, fitted.reused)
+    return Result(record, {name: scores.values(name) for name in metrics}, fitted.reused, job.algorithm)
 
 
 def stored(job: Job) -> Record | None:
