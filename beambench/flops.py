@@ -20,7 +20,7 @@ _FREE = frozenset(
     empty_like empty_strided eye fill flip full full_like gather index index_copy index_fill index_put
     index_select lift_fresh_copy linspace masked_fill masked_select new_empty new_full new_ones new_zeros nonzero ones
     ones_like rand rand_like randn randn_like repeat repeat_interleave roll scalar_tensor scatter squeeze
-    stack transpose tril triu unsqueeze where zero zeros zeros_like""".split()  # noqa: SIM905
+    stack transpose tril triu unsafe_split unsqueeze where zero zeros zeros_like""".split()  # noqa: SIM905
 )
 # For each element, as (real, complex). Any other elementwise operator or reduction is (1, 2).
 _ELEMENT = {
@@ -68,12 +68,24 @@ def _fft(values: Tensor, dims: list[int], *_: Any) -> float:
     return 1.25 * values.numel() * math.log2(math.prod(values.shape[dim] for dim in dims))
 
 
+def _pooling(output: Tensor, _values: Tensor, window: list[int], *_: Any) -> float:
+    return output.numel() * (window[0] * window[-1] - 1)
+
+
+def _recurrence(inputs: Tensor, weights: list[Tensor]) -> float:
+    """Each weight matrix multiplies one vector in each step. The gates' few operations are left out."""
+    return 2 * inputs[..., 0].numel() * sum(weight.numel() for weight in weights if weight.dim() == 2)
+
+
 # Real counts from (first output, *arguments).
 _MATRIX: dict[str, Callable[..., float]] = {
     **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot"], lambda out, a, *_: 2 * out.numel() * a.shape[-1]),
     **dict.fromkeys(["addmm", "baddbmm", "addmv"], lambda out, _c, a, *_: 2 * out.numel() * a.shape[-1]),
     "convolution": lambda out, _x, weight, *_: 2 * out.numel() * weight[0].numel(),
-    "mkldnn_rnn_layer": lambda out, x, w_in, w_hidden, *_: 2 * x[..., 0].numel() * (w_in.numel() + w_hidden.numel()),
+    "max_pool2d_with_indices": _pooling,
+    "mkldnn_rnn_layer": lambda _out, x, w_in, w_hidden, *_: _recurrence(x, [w_in, w_hidden]),
+    "_cudnn_rnn": lambda _out, x, weights, *_: _recurrence(x, weights),
+    "cudnn_batch_norm": lambda out, *_: 2 * out.numel(),
     "linalg_cholesky_ex": lambda _out, a, *_: _cube(a) / 3,
     "linalg_lu_factor_ex": lambda _out, a, *_: _cube(a) * 2 / 3,
     "_linalg_det": lambda _out, a, *_: _cube(a) * 2 / 3,
