@@ -11,6 +11,11 @@ from beambench.bars import progress
 from beambench.errors import BeambenchError
 
 
+def _annealed(step: int, steps: int) -> float:
+    """The share of the peak learning rate: a linear warm-up, times half a cosine."""
+    return min((step + 1) / (0.05 * steps), 1) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
 def train(
     network: nn.Module,
     loss: Callable[..., Tensor],
@@ -21,12 +26,17 @@ def train(
     epochs: int,
     batch_size: int,
     patience: int | None = None,
+    anneal: bool = False,
+    max_gradient_norm: float | None = None,
 ) -> dict[str, list[float]]:
     """Minimise `loss(*batch)`, a mean over the batch, on shuffled batches of `data`, each [example, ...].
 
     With `patience`, it stops after that many epochs without a better validation loss, and keeps the best weights.
+    With `anneal`, the learning rate rises to the optimizer's over the first 5 % of the steps, then falls to 0.
     Returns the training and validation loss of each epoch, and leaves the network in evaluation mode.
     """
+    steps = epochs * math.ceil(len(data[0]) / batch_size)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _annealed(step, steps) if anneal else 1)
 
     def run_epoch(tensors: Sequence[Tensor], learn: bool) -> float:
         network.train(learn)
@@ -38,7 +48,10 @@ def train(
             if learn:
                 optimizer.zero_grad()
                 torch.autograd.backward(value)
+                if max_gradient_norm is not None:
+                    nn.utils.clip_grad_norm_(network.parameters(), max_gradient_norm)
                 optimizer.step()
+                schedule.step()
             total += value.detach() * len(batch)
         return float(total) / count
 
