@@ -1,0 +1,139 @@
+"""The paper's three networks, which give the weights directly, with no solve."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+import beambench
+from beambench_trackers.estimation import exponential_mean
+from beambench_trackers.learned.base import BatchSize, Learned, LearningRate, Megabytes
+from beambench_trackers.learned.network import Hidden, Network, silent
+from beambench_trackers.predictive import Memory, pushed
+
+_HISTORY = 4  # slots of ĥ
+_FORGETTING = 0.7  # of Q
+
+
+def steering(history: Tensor) -> Tensor:
+    """Unit phasors with the mean phase step of ĥ from antenna to antenna: [batch, antenna, age] -> [batch, antenna]."""
+    step = (history[:, 1:] * history[:, :-1].conj()).sum((1, 2)).angle()
+    phase = step[:, None] * torch.arange(history.shape[1], device=history.device)
+    return torch.complex(phase.cos(), phase.sin())
+
+
+def picture(history: Tensor, covariance: Tensor) -> Tensor:
+    """Q + I beside the recent ĥ, with the user turned to broadside: [batch, 2, antenna, antenna + age], real.
+
+    Q + I has a mean diagonal of 1. The newest ĥ has a mean power of 1 and a real sum.
+    """
+    turn = steering(history)[..., None]
+    history = history * turn.conj()
+    newest = history[..., 0]
+    history = history * (newest.sum(1).sgn().conj() * beambench.abs2(newest).mean(1).rsqrt())[:, None, None]
+    loaded = covariance * (turn.conj() * turn.mT) + torch.eye(history.shape[1], device=history.device)
+    loaded = loaded / loaded.diagonal(dim1=1, dim2=2).real.mean(-1)[:, None, None]
+    return torch.view_as_real(torch.cat([loaded, history], -1)).movedim(-1, 1)
+
+
+class Direct(Network):
+    """`layers` give the difference between the weights and a plain beam on the user, in the picture's frame."""
+
+    layers: nn.Module
+
+    def hear(self, past: Memory, estimate: Tensor, interference: Tensor, index: int) -> Memory:
+        return {
+            "history": pushed(past.get("history"), estimate, _HISTORY),
+            "covariance": exponential_mean(past.get("covariance"), interference, _FORGETTING, index),
+        }
+
+    def operands(self, memory: Memory) -> tuple[Tensor, ...]:
+        return steering(memory["history"]), picture(**memory)
+
+    def forward(self, summary: Tensor, beam: Tensor, inputs: Tensor | None = None) -> Tensor:
+        """Without a picture as `inputs`, the layers read the recurrent layers' output."""
+        return beam * (1 + torch.complex(*self.layers(summary if inputs is None else inputs).chunk(2, -1)))
+
+
+def _pixels(antennas: int) -> int:
+    return 2 * antennas * (antennas + _HISTORY)
+
+
+class Dense(Direct):
+    def __init__(self, antennas: int) -> None:
+        super().__init__()
+        widths = (_pixels(antennas), 256, 256, 256, 128)
+        hidden = (nn.Sequential(nn.Linear(a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU()) for a, b in pairwise(widths))
+        self.layers = nn.Sequential(nn.Flatten(), *hidden, silent(widths[-1], 2 * antennas))
+
+
+class Convolutional(Direct):
+    def __init__(self, antennas: int) -> None:
+        super().__init__()
+        filters = (2, 64, 32, 16)
+        # Pooling before the ReLU gives the same numbers for a quarter of its work.
+        blocks = (
+            nn.Sequential(nn.Conv2d(a, b, 3, padding=1), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU())
+            for a, b in pairwise(filters)
+        )
+        pooled = filters[-1] * math.ceil(antennas / 8) * math.ceil((antennas + _HISTORY) / 8)
+        self.layers = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(pooled, 256), nn.ReLU(), silent(256, 2 * antennas))
+        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class Recurrent(Direct):
+    def __init__(self, antennas: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(_pixels(antennas), 128, num_layers=2, batch_first=True)
+        self.layers = silent(128, 2 * antennas)
+
+    def features(self, memory: Memory) -> Tensor:
+        return picture(**memory).flatten(1)
+
+    def recall(self, features: Tensor, hidden: Hidden) -> tuple[Tensor, Hidden]:
+        summary, hidden = self.lstm(features, tuple(part.transpose(0, 1).contiguous() for part in hidden) or None)
+        return summary, tuple(part.transpose(0, 1) for part in hidden)
+
+    def operands(self, memory: Memory) -> tuple[Tensor, ...]:
+        return (steering(memory["history"]),)
+
+
+@dataclass
+class FCDNN(Learned):
+    """Four dense layers with batch normalisation, from recent ĥ and the mean Q to the weights."""
+
+    scored_slots = 48
+
+    def build(self, setup: beambench.TrackingSetup) -> Network:
+        return Dense(setup.antennas)
+
+
+@dataclass
+class CNN(Learned):
+    """Convolutions of 64, 32 and 16 filters with pooling, from recent ĥ and the mean Q to the weights."""
+
+    scored_slots = 16
+
+    epochs: PositiveInt = 10
+    batch_size: BatchSize = 128
+    examples_mb: Megabytes = 200  # its time grows with the pixels that it holds
+
+    def build(self, setup: beambench.TrackingSetup) -> Network:
+        return Convolutional(setup.antennas)
+
+
+@dataclass
+class LSTM(Learned):
+    """Two stacked LSTM layers, from recent ĥ and the mean Q to the weights."""
+
+    scored_slots = 80
+
+    epochs: PositiveInt = 7
+    batch_size: BatchSize = 640
+    learning_rate: LearningRate = 5e-3
+
+    def build(self, setup: beambench.TrackingSetup) -> Network:
+        return Recurrent(setup.antennas)
