@@ -68,18 +68,17 @@ class PredictiveMVDR(beambench.Tracker):
         # The error in ĥ is this slot's own interference and noise, so it is Q and not its mean that says where it lies.
         cleaned = soft_projection(estimate, subspace, self.projection * (interference + identity))
         history = pushed(past.get("history"), cleaned, self.delay + self.taps)
-        columns = torch.cat([history[..., :1], history[..., self.delay :]], -1)
-        whitened = torch.linalg.solve_ex(covariance + self.loading * identity, columns).result
-        products = columns.mH @ whitened
+        beams = torch.linalg.solve_ex(covariance + self.loading * identity, history).result
+        ages = [0, *range(self.delay, self.delay + self.taps)]  # the target, then its regressors
+        products = history[..., ages].mH @ beams[..., ages]
         return {
             "covariance": covariance,
             "subspace": subspace,
             "history": history,
             "gram": exponential_mean(past.get("gram"), products, self.regression_forgetting, index),
             "lags": products[..., 0].clone(),  # this slot's share of the Gram matrix's first column
-            "beam": whitened[..., 0].clone(),  # MVDR's weights without prediction
+            "beams": beams,  # MVDR's weights for each ĥ of the history
         }
 
     def weights(self, state: Memory) -> Tensor:
-        prediction = filtered(state["history"], ridge_taps(state["gram"], self.ridge))
-        return loaded_solve(state["covariance"], prediction, self.loading)
+        return filtered(state["beams"], ridge_taps(state["gram"], self.ridge))

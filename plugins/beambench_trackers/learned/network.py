@@ -36,7 +36,7 @@ class Network(nn.Module, ABC):
         """
         summary = self.recall(features, ())[0][torch.arange(len(slots), device=slots.device)[:, None], slots]
         weights: Tensor = self(*(tensor.flatten(0, 1) for tensor in (summary, *operands)))
-        return weights.unflatten(0, slots.shape)
+        return torch.unflatten(weights, 0, slots.shape)
 
 
 def silent(inputs: int, outputs: int) -> nn.Linear:

@@ -34,9 +34,9 @@ class Corrector(Network):
     def hear(self, past: Memory, estimate: Tensor, interference: Tensor, index: int) -> Memory:
         memory = self.predictor.hear(past, estimate, interference, index)
         means = updated_means(past.get("means"), interference, index)
-        # Each earlier mean of Q gives a beam: what leaks through it now shows how fast the interferers move.
-        beams = past.get("beam", estimate)
-        leakage = (filtered(means, beams[:, None]) * beams.conj()[:, None]).real.mean(-1) / _power(beams)
+        # What each mean of Q leaks through the last slot's beam shows how fast the interferers move.
+        beam = past["beams"][..., 0] if past else estimate
+        leakage = (filtered(means, beam[:, None]) * beam.conj()[:, None]).real.mean(-1) / _power(beam)
         flat, before = (torch.view_as_real(m).flatten(2) for m in (means, past.get("means", means)))
         change = ((flat[:, :1] - before).square().sum(-1) + 1) / (before.square().sum(-1) + 1)
         antennas = estimate.shape[-1]
