@@ -1,7 +1,7 @@
 """The built-in precoders. Each is a function on tensors, with a thin dataclass around it."""
 
 import beambench
-from beambench_precoders import codebook, dl_hbf, eigen, file, hybrid, linear, socp, wmmse
+from beambench_precoders import beam_scorer, codebook, dl_hbf, eigen, file, hybrid, hybrid_wmmse, linear, socp, wmmse
 
 
 @beambench.hookimpl
@@ -19,6 +19,8 @@ def beambench_beamformers() -> dict[str, type]:
         "dft_exhaustive": codebook.DFTExhaustive,
         "dft_strongest": codebook.DFTStrongest,
         "dl_hbf": dl_hbf.DLHBF,
+        "hybrid_wmmse": hybrid_wmmse.HybridWMMSE,
+        "beam_scorer": beam_scorer.BeamScorer,
         "svd": eigen.SVD,
         "file": file.File,
     }

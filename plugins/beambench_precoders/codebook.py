@@ -32,10 +32,7 @@ def dft_beams(
         return beambench.phasor(torch.outer(index[:length], index) * (-2 * math.pi / beams))
 
     beams: Tensor = torch.kron(side(rows), side(antennas // rows)) * antennas**-0.5
-    if phase_bits is not None:
-        # Many phases lie midway between two levels. A slight turn rounds all of those up, on any machine.
-        beams = beambench.quantize(beams * complex(1, 1e-9), phase_bits)
-    return beams.to(torch.complex64)
+    return beambench.quantize(beams, phase_bits).to(torch.complex64)
 
 
 class Codebook(NamedTuple):

@@ -1,7 +1,7 @@
 """The built-in trackers."""
 
 import beambench
-from beambench_trackers import lms, mvdr, rls, socp
+from beambench_trackers import learned, lms, mvdr, predictive, rls, socp
 from beambench_trackers.bandit.tracker import Bandit
 
 
@@ -13,5 +13,11 @@ def beambench_beamformers() -> dict[str, type]:
         "rls": rls.RLS,
         "mvdr": mvdr.MVDR,
         "socp": socp.SOCP,
+        "predictive_mvdr": predictive.PredictiveMVDR,
+        "fc_dnn": learned.FCDNN,
+        "cnn": learned.CNN,
+        "lstm": learned.LSTM,
+        "mbdl": learned.MBDL,
+        "neural_mvdr": learned.NeuralMVDR,
         "bandit": Bandit,
     }

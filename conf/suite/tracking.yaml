@@ -1,0 +1,3 @@
+# Every tracker on four simulated datasets.
+- task=tracking dataset=rayleigh,clustered,uma,room
+  algo=lms,nlms,rls,mvdr,socp,predictive_mvdr,fc_dnn,cnn,lstm,mbdl,neural_mvdr,bandit
