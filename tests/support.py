@@ -8,6 +8,7 @@ import torch
 
 import beambench
 from beambench.channels.feed import Feed
+from beambench.registry import Registry
 
 OUTSIDE = Path(os.environ.get("BEAMBENCH_TEST_DATA", Path(__file__).parents[2] / "shared"))
 
@@ -18,6 +19,16 @@ def outside(relative):
     if not path.exists():
         pytest.skip(f"needs {relative} in $BEAMBENCH_TEST_DATA")
     return path
+
+
+def algorithms(task=None):
+    """The built-in algorithms that compute their answers, for one task or all."""
+    return [n for n, cls in Registry().algorithms.items() if not cls.precomputed and task in (None, *cls.tasks)]
+
+
+def brief(name):
+    """An algorithm's settings, with any training cut short."""
+    return {"name": name, "epochs": 1} if hasattr(Registry().algorithms[name], "epochs") else {"name": name}
 
 
 def gaussian(*shape, seed=0, dtype=torch.complex64):

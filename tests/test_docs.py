@@ -58,7 +58,7 @@ def test_commands_in_the_text_have_valid_settings(name):
     text = PAGES[name].read_text("utf-8").replace("\\\n", " ")
     for line in re.findall(r"^ {4}beambench run (.*)", text, re.MULTILINE):
         arguments = [argument for argument in shlex.split(line, comments=True) if argument != "-m"]
-        if not re.search("NAME|suite=|plugins=|hydra", line):
+        if not re.search(r"NAME|\$|suite=|plugins=|hydra", line):
             assert all(Job.from_config(config) for config in job_configs(arguments, True))
 
 

@@ -113,7 +113,7 @@ class RaySource(Source):
         return {name: getattr(self, name) for name in settings.defaults(RaySource)}
 
     def rows(self, antennas: int) -> int:
-        if self.array_rows and self.array == "linear":
+        if (self.array_rows or 1) > 1 and self.array == "linear":
             raise BeambenchError("A linear array has one row. Add dataset.array=planar.")
         rows = self.array_rows or (squarest_rows(antennas) if self.array == "planar" else 1)
         if antennas % rows:

@@ -25,7 +25,7 @@ class AllUsers(DeepMIMO):
     ("settings", "station", "user"),
     [
         ({"array": "planar"}, {"shape": [4, 3]}, [1, 1]),
-        ({"array_rows": 2, "spacing": 0.7}, {"shape": [6, 2], "spacing": 0.7}, [3, 1]),
+        ({"array": "planar", "array_rows": 2, "spacing": 0.7}, {"shape": [6, 2], "spacing": 0.7}, [3, 1]),
         ({"array_axis": "z"}, {"shape": [1, 12]}, [2, 1]),
         ({"array_axis": "x"}, {"shape": [12, 1], "rotation": [0, 0, -90]}, [1, 1]),
         (
@@ -80,4 +80,4 @@ def test_a_path_from_above_the_horizon_meets_one_codebook_beam(array):
 
 def test_antennas_must_fill_their_rows():
     with pytest.raises(beambench.UnsupportedError, match="8 antennas do not fill 3 rows"):
-        quick_run(dataset={"name": "clustered", "array_rows": 3})
+        quick_run(dataset={"name": "clustered", "array": "planar", "array_rows": 3})

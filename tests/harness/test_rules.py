@@ -11,17 +11,13 @@ import beambench
 from beambench.channels import feed
 from beambench.registry import Registry
 from beambench_precoders.linear import mrt
-from support import gaussian, quick_run
+from support import algorithms, brief, gaussian, quick_run
 
-ALGORITHMS = [name for name, cls in Registry().algorithms.items() if "precoding" in cls.tasks]
+ALGORITHMS = algorithms("precoding")
 
 
 def precoder(function, hardware="digital"):
     return dataclass(type("Mine", (beambench.Precoder,), {"hardware": hardware, "precode": lambda _, p: function(p)}))()
-
-
-def briefly(name):
-    return {"name": name, "epochs": 1} if hasattr(Registry().algorithms[name], "epochs") else name
 
 
 def from_file(channel, name="H.npy", split=(0.5, 0.2, 0.3)):
@@ -110,7 +106,7 @@ def test_invalid_output_fails_the_run_and_leaves_no_record(function, hardware, m
 def test_path_loss_scale_changes_no_rate(algo):
     channel = gaussian(60, 4, 8, dtype=torch.complex128)
     rates = [
-        quick_run(briefly(algo), from_file(channel * scale), WHOLE_FILE | {"normalize": "none", "snr_db": [snr]})
+        quick_run(brief(algo), from_file(channel * scale), WHOLE_FILE | {"normalize": "none", "snr_db": [snr]})
         for scale, snr in [(1, 10), (1e-7, 150)]
     ]
     np.testing.assert_allclose(rates[1].values["sum_rate"], rates[0].values["sum_rate"], rtol=1e-3)
@@ -120,7 +116,7 @@ def test_path_loss_scale_changes_no_rate(algo):
 def test_identical_users_give_a_finite_rate(algo):
     channel = gaussian(40, 4, 8)
     channel[:, 1] = channel[:, 0]
-    rates = quick_run(briefly(algo), from_file(channel), WHOLE_FILE | {"snr_db": [10, 50]}).values["sum_rate"]
+    rates = quick_run(brief(algo), from_file(channel), WHOLE_FILE | {"snr_db": [10, 50]}).values["sum_rate"]
     assert np.isfinite(rates).all()
     assert rates.mean() > 1
 
@@ -130,7 +126,7 @@ def test_more_users_than_antennas_is_served_or_skipped(algo):
     task = {"antennas": 2, "users": 3}
     if algo == "zf" or Registry().algorithms[algo].hardware != "digital":
         with pytest.raises(beambench.UnsupportedError, match=r"task\.users"):
-            quick_run(briefly(algo), task=task)
+            quick_run(brief(algo), task=task)
     else:
         assert quick_run(algo, task=task).values["sum_rate"].min() > 0
 

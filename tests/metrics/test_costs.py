@@ -9,7 +9,7 @@ import beambench
 from beambench.flops import count_flops
 from beambench.registry import Registry
 from beambench_metrics import costs
-from support import gaussian, quick_run
+from support import algorithms, gaussian, quick_run
 
 A, B = gaussian(5, 4, 8), gaussian(5, 8, 3)
 GRAM = A @ A.mH
@@ -57,7 +57,7 @@ def test_work_outside_torch_gives_no_count():
     assert measured(InNumPy(), "flops", "memory") == {"flops": None, "memory": None}
 
 
-@pytest.mark.parametrize("name", [name for name, cls in Registry().algorithms.items() if "precoding" in cls.tasks])
+@pytest.mark.parametrize("name", algorithms("precoding"))
 def test_every_built_in_has_every_cost(name):
     found = measured(name, "flops", "memory", "parameters", "fit_time", episodes=2, train_episodes=5)
     assert found["flops"] > 32

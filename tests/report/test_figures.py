@@ -12,13 +12,12 @@ from matplotlib.figure import Figure
 import beambench
 from beambench.channels import feed
 from beambench.errors import BeambenchError
-from beambench.registry import Registry
 from beambench.report import charts, figures, publish, studies
 from beambench.report.boards import boards
 from beambench.report.rows import Row
 from beambench_metrics.traces import BeamPattern
 from simulated import cost, simulated
-from support import quick_run
+from support import algorithms, quick_run
 
 VALUES = np.arange(20.0).reshape(2, 10)
 
@@ -70,7 +69,7 @@ def test_an_algorithm_looks_the_same_in_any_company():
 
 @pytest.mark.parametrize("task", ["precoding", "link", "tracking"])
 def test_the_built_in_algorithms_of_a_task_look_different(task):
-    names = [name for name, cls in Registry().algorithms.items() if task in cls.tasks]
+    names = algorithms(task)
     assert len({str(figures.style(Row([simulated(VALUES, name)]))) for name in names}) == len(names)
 
 

@@ -7,9 +7,8 @@ import pytest
 import torch
 
 import beambench
-from beambench import settings
 from beambench.checks.verdicts import verdicts
-from beambench.registry import Registry
+from support import algorithms, brief
 
 
 @dataclass
@@ -102,7 +101,6 @@ def test_the_command_prints_a_line_a_rule_and_takes_sizes(command):
     assert (run.status, "cannot null 9 users" in run.out) == (1, True)
 
 
-@pytest.mark.parametrize("name", [name for name, cls in Registry().algorithms.items() if not cls.precomputed])
+@pytest.mark.parametrize("name", algorithms())
 def test_every_built_in_passes(name):
-    brief = {"epochs": 1} if "epochs" in settings.defaults(Registry().algorithms[name]) else {}
-    beambench.check({"name": name, **brief})
+    beambench.check(brief(name))

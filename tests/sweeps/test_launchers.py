@@ -113,7 +113,7 @@ def test_a_death_and_a_hang_end_only_their_own_jobs_and_joblib_shares_out_the_co
 
 
 def test_a_killed_sweep_is_finished_by_two_that_share_its_folder(command):
-    jobs = ["algo=mmse,dl_hbf,mine", "task.train_episodes=10", "seed=0,1,2"]
+    jobs = ["algo=mmse,mvdr,mine", "task.train_episodes=10", "task.snr_db=5", "metrics=[]", "seed=0,1,2"]
     with start(*jobs, start_new_session=True) as process:
         while process.poll() is None and not list(Path().glob("cache/fits/*.lock")):
             time.sleep(0.01)

@@ -35,7 +35,8 @@ class Slow(beambench.Source):
         with Path("draws.log").open("a") as log:
             log.write("x")
         values = self.offset + float(Path("level").read_text()) + request.random("slow").complex_normal(*request.shape)
-        return beambench.Channels(values + request.motion.travel[..., None, None, None, None])
+        travel = request.motion.travel[..., None, None, None, None] if request.motion else 0
+        return beambench.Channels(values + travel)
 
 
 @beambench.hookimpl
@@ -86,7 +87,7 @@ def test_a_sweep_draws_slow_channels_once_and_the_next_sweep_draws_them_anew(com
     Path("level").write_text("0")
     board = ["plugins=[slow.py]", "dataset=slow", "task.delay=1", "task.speed_kmh=[0,5000]", *QUICK_ARGUMENTS]
     command("run", "-m", "algo=mrt,zf,mmse", "dataset.offset=0,1", "seed=0,1", *board)
-    assert len(Path("draws.log").read_text()) == 2 * 2 * 2  # offsets, seeds and speeds
+    assert len(Path("draws.log").read_text()) == 2 * 2 * 3  # offsets, seeds, and the estimate with its two futures
     command("run", "algo=mmse", "dataset.offset=1", "seed=1", *board, "out=alone")
     Path("level").write_text("9")
     command("run", "-m", "algo=mmse", "dataset.offset=1", "seed=1", *board, "out=later")

@@ -12,14 +12,11 @@ from hypothesis import strategies as st
 from scipy.special import j0
 
 import beambench
-from beambench import settings
 from beambench.fitting import admit, fit
 from beambench.job import Job
-from beambench.registry import Registry
 from beambench.tasks.tracking.trial import follow
-from support import gaussian
+from support import algorithms, brief, gaussian
 
-TRACKERS = {name: cls for name, cls in Registry().algorithms.items() if "tracking" in cls.tasks}
 SMALL = {"name": "tracking", "episodes": 8, "train_episodes": 20, "slots": 30, "speed_kmh": 60}
 
 
@@ -35,10 +32,9 @@ def run(algo, dataset="clustered", metrics=(), out=None, **task):
     return beambench.run(algo, dataset, task=SMALL | task, metrics=metrics, out=out)
 
 
-@pytest.mark.parametrize("name", TRACKERS)
+@pytest.mark.parametrize("name", algorithms("tracking"))
 def test_future_slots_leave_past_weights_unchanged_and_none_beats_the_optimum(name):
-    brief = {"epochs": 1} if "epochs" in settings.defaults(TRACKERS[name]) else {}
-    job = Job.from_config({"algo": {"name": name, **brief}, "dataset": "clustered", "task": SMALL, "out": None})
+    job = Job.from_config({"algo": brief(name), "dataset": "clustered", "task": SMALL, "out": None})
     admit(job)
     fit(job)
     [clip] = job.stage.examples(job.stage.feed("train")).clips()
