@@ -21,6 +21,7 @@ from beambench.randomness import Random
 from beambench.records import Record
 from beambench.runner import Result
 from beambench.scripting import check, draw, load, plot, rows, run
+from beambench.stopping import steps_between_checks
 from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
 from beambench.tasks.tracking.episodes import Episodes
 from beambench.tasks.tracking.problem import Slot, Tracker, TrackingSetup
@@ -107,6 +108,7 @@ __all__ = [
     "shuffled",
     "sinr",
     "stays_in_torch",
+    "steps_between_checks",
     "synthesise",
     "train",
     "tunable",

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
 # These move, make or select numbers, and compute none.
 _FREE = frozenset(
@@ -144,6 +144,10 @@ def count_flops(work: Callable[[], object]) -> float | None:
     with torch.no_grad(), counter:
         work()
     return counter.total
+
+
+def counting_flops() -> bool:
+    return any(isinstance(mode, _Counter) for mode in _get_current_dispatch_mode_stack())
 
 
 class _Exits(TorchFunctionMode):
