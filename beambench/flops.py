@@ -48,6 +48,7 @@ _ELEMENT = {
 }
 _SCANS = {"cumsum", "cumprod", "_softmax", "_log_softmax", "native_batch_norm", "native_layer_norm", "trace"}
 _UNTAGGED_ELEMENTWISE = {"polar", "floor_divide", "gelu"}
+_CUDNN_GRU = 3
 
 
 def _cube(matrix: Tensor) -> int:
@@ -77,6 +78,13 @@ def _recurrence(inputs: Tensor, weights: list[Tensor]) -> float:
     return 2 * inputs[..., 0].numel() * sum(weight.numel() for weight in weights if weight.dim() == 2)
 
 
+def _cudnn_recurrence(_output: Tensor, inputs: Tensor, weights: list[Tensor], *rest: Any) -> float:
+    """As on a CPU, where a GRU's gates are operators of their own: 10 operations for each unit and step."""
+    _, _, hidden, _, mode, *_ = rest
+    gates = 10 * inputs[..., 0].numel() * hidden[:, 0].numel() if mode == _CUDNN_GRU else 0
+    return _recurrence(inputs, weights) + gates
+
+
 # Real counts from (first output, *arguments).
 _MATRIX: dict[str, Callable[..., float]] = {
     **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot"], lambda out, a, *_: 2 * out.numel() * a.shape[-1]),
@@ -84,7 +92,7 @@ _MATRIX: dict[str, Callable[..., float]] = {
     "convolution": lambda out, _x, weight, *_: 2 * out.numel() * weight[0].numel(),
     "max_pool2d_with_indices": _pooling,
     "mkldnn_rnn_layer": lambda _out, x, w_in, w_hidden, *_: _recurrence(x, [w_in, w_hidden]),
-    "_cudnn_rnn": lambda _out, x, weights, *_: _recurrence(x, weights),
+    "_cudnn_rnn": _cudnn_recurrence,
     "cudnn_batch_norm": lambda out, *_: 2 * out.numel(),
     "linalg_cholesky_ex": lambda _out, a, *_: _cube(a) / 3,
     "linalg_lu_factor_ex": lambda _out, a, *_: _cube(a) * 2 / 3,
