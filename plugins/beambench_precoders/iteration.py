@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+import beambench
+
 State = tuple[Tensor, ...]
 
 
@@ -12,19 +14,29 @@ def iterate(step: Callable[..., tuple[State, Tensor]], state: State, limit: int)
     """Repeat `state, done = step(*state)`, at most `limit` times. Every tensor is [batch, ...].
 
     A channel leaves the batch once it is done, so its result and its cost do not depend on the others.
+    On an accelerator it is held as it is until the next check, so `step` must not change its arguments.
     """
     final = tuple(torch.empty_like(part) for part in state)
     active = torch.arange(len(state[0]), device=state[0].device)
-    for remaining in reversed(range(limit)):
+    period = beambench.steps_between_checks(active.device)
+    for remaining in range(limit, 0, -period):
         state, done = step(*state)
-        if remaining == 0:
+        for _ in range(min(period, remaining) - 1):
+            later, done_later = step(*state)
+            state, done = tuple(_held(done, *pair) for pair in zip(state, later, strict=True)), done | done_later
+        if remaining <= period:
             done = torch.ones_like(done)
-        if done.any():
-            leaving, staying = done.nonzero()[:, 0], (~done).nonzero()[:, 0]
+        if count := int(done.count_nonzero()):  # the only wait for the device
+            leaving = done.nonzero_static(size=count)[:, 0]
             places = active[leaving]
             for result, part in zip(final, state, strict=True):
                 result.index_copy_(0, places, part.index_select(0, leaving))
-            if len(staying) == 0:
+            if count == len(active):
                 break
+            staying = (~done).nonzero_static(size=len(active) - count)[:, 0]
             active, state = active[staying], tuple(part.index_select(0, staying) for part in state)
     return final
+
+
+def _held(done: Tensor, old: Tensor, new: Tensor) -> Tensor:
+    return old if new is old else torch.where(done.view(-1, *[1] * (old.ndim - 1)), old, new)
