@@ -45,7 +45,8 @@ def climb(h: Tensor, noise: Tensor, start: Tensor, tolerance: float, limit: int)
     [batch, user, antenna], [batch], [batch, antenna, user] -> [batch, antenna, user], [batch, user]
     """
     state = (h, noise, start, noise.new_zeros(h.shape[:2]))
-    _, _, precoder, uplink = iterate(partial(_step, tolerance=tolerance), state, limit)
+    step = partial(_step, tolerance=tolerance, strides=noise.new_tensor(_STRIDES))
+    _, _, precoder, uplink = iterate(step, state, limit)
     return precoder, uplink
 
 
@@ -56,7 +57,9 @@ def tilted(precoder: Tensor) -> Tensor:
     return unit
 
 
-def _step(h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: float) -> tuple[State, Tensor]:
+def _step(
+    h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: float, strides: Tensor
+) -> tuple[State, Tensor]:
     """One update of the receivers u, the weights w and the precoder. `last` is the previous `uplink`."""
     signal, leak = link_gains(h, precoder)
     interference = leak.sum(-1) + noise[:, None]
@@ -77,7 +80,7 @@ def _step(h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: f
 
     slow = (power - beambench.abs2(precoder).sum(-2)).abs().sum(-1, keepdim=True) < _SLOW
     slope = worth.clamp(0.1, 10).log() * slow
-    trials = shares(power[:, None] * (power.new_tensor(_STRIDES)[:, None] * slope[:, None]).exp())
+    trials = shares(power[:, None] * (strides[:, None] * slope[:, None]).exp())
     rates = (trials * own[:, None] / (trials @ leak.mT + noise[:, None, None])).log1p().sum(-1)
     power = trials.take_along_dim(rates.argmax(-1)[:, None, None], 1)
     return (h, noise, beams * power.sqrt(), uplink), done
