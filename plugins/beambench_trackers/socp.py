@@ -28,7 +28,8 @@ def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
     a = (channel / norm)[..., None]
     mu = (1 / radius - 1) / (a.conj() * (covariance @ a)).real.sum((1, 2))  # the first step needs no solve
     result, active = torch.empty_like(a), torch.arange(len(a), device=a.device)
-    for _ in range(_MAX_ITERATIONS):
+    period = beambench.steps_between_checks(a.device)
+    for step in range(1, _MAX_ITERATIONS + 1):
         # (A + I/μ) = LLᴴ, stored by columns as LAPACK wants it
         matrix = covariance.mT.index_select(0, active).mT
         matrix.diagonal(dim1=1, dim2=2).add_(1 / mu[:, None])
@@ -40,8 +41,12 @@ def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
         power = _power(v)
         excess = power.sqrt() / radius - 1
         slope = 1 - _power(torch.linalg.solve_triangular(factor, v, upper=False)) / (mu * power)
-        going = (excess > _TOLERANCE).nonzero()[:, 0]
-        active, mu = active[going], (mu * (1 + excess / slope.clamp_min(_LEAST_SLOPE)))[going]
+        unsettled, better = excess > _TOLERANCE, mu * (1 + excess / slope.clamp_min(_LEAST_SLOPE))
+        if step % period:  # until the next check, a settled problem repeats its last step
+            mu = torch.where(unsettled, better, mu)
+            continue
+        going = unsettled.nonzero()[:, 0]
+        active, mu = active[going], better[going]
         if len(active) == 0:
             break
     margin = (result.conj() * a).real.sum((1, 2)) - radius * _power(result).sqrt()
