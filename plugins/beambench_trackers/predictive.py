@@ -69,7 +69,8 @@ class PredictiveMVDR(beambench.Tracker):
         cleaned = soft_projection(estimate, subspace, self.projection * (interference + identity))
         history = pushed(past.get("history"), cleaned, self.delay + self.taps)
         beams = torch.linalg.solve_ex(covariance + self.loading * identity, history).result
-        ages = [0, *range(self.delay, self.delay + self.taps)]  # the target, then its regressors
+        ages = torch.arange(self.delay - 1, self.delay + self.taps, device=history.device)
+        ages[0].zero_()  # the target, then its regressors
         products = history[..., ages].mH @ beams[..., ages]
         return {
             "covariance": covariance,
