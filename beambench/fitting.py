@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +32,15 @@ class Fit(BaseModel):
 
 @contextmanager
 def seeded(job: Job, phase: str) -> Iterator[None]:
-    """Seed the global generators for plugins that use them, and hand them back as they were."""
+    """Seed the global generators for plugins that use them, and hand them back as they were.
+
+    Left to itself, cuDNN rounds to TF32's 10 bits, and adds in an order that changes from run to run.
+    """
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng([job.device] if job.device.type == "cuda" else []):
+    gpus = [job.device] if job.device.type == "cuda" else []
+    cudnn = torch.backends.cudnn
+    exact = cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False) if gpus else nullcontext()
+    with torch.random.fork_rng(gpus), exact:
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(int(digest([job.options.fit_seed, phase])[:8], 16))
         try:
