@@ -9,6 +9,7 @@ import beambench
 from beambench.flops import count_flops
 from beambench.registry import Registry
 from beambench_metrics import costs
+from beambench_precoders.dl_hbf import BeamClassifier
 from support import gaussian, quick_run
 
 A, B = gaussian(5, 4, 8), gaussian(5, 8, 3)
@@ -46,6 +47,44 @@ def test_an_unknown_operator_gives_no_count():
 
 def measured(algo, *metrics, **task):
     return {name: cost.median for name, cost in quick_run(algo, task=task, metrics=metrics).record.costs.items()}
+
+
+def test_mmse_costs_its_formulas_flops():
+    k, n = 16, 64  # users, antennas
+    gram, inverse, product = 8 * k * k * n, 8 * k**3, 8 * n * k * k
+    normalising = (3 + 1 + 2) * n * k  # |f|², its sum, and a real scale
+    found = measured("mmse", "flops", users=k, antennas=n, episodes=2)["flops"]
+    assert found == pytest.approx(gram + inverse + product + normalising, abs=20 * k)
+
+
+def test_lms_costs_its_formulas_flops():
+    pilots, n = 8, 64
+    output, update, power = 8 * n, 8 * n, 4 * n  # for each pilot: wᴴx, w + x·e, and ‖x‖²
+    task = {"pilots": pilots, "antennas": n, "episodes": 2, "slots": 5, "speed_kmh": 30}
+    found = measured({"name": "lms", "step": 0.5}, "flops", **task)["flops"]
+    assert found == pytest.approx(pilots * (output + update + power), abs=8 * pilots)
+
+
+def test_dl_hbfs_network_costs_its_layers_flops():
+    pixels, classes = 4 * 8, 70
+    convolutions = 2 * 9 * pixels * (3 * 32 + 32 * 64 + 64 * 128)
+    norms_and_relus = (2 + 1) * pixels * (32 + 64 + 128)
+    head = 2 * 128 * pixels * 128 + 128 + 2 * 128 * classes
+    features = pixels * (1 + 3 * 3)  # an angle, and three z-scores
+    network = BeamClassifier(4, 8, classes).eval()
+    assert count_flops(lambda: network(A[:1])) == convolutions + norms_and_relus + head + features
+
+
+def test_cudnns_layers_cost_what_the_cpus_do():
+    gru, norm, steps = torch.nn.GRU(6, 7, 2), torch.nn.BatchNorm1d(2).eval(), torch.ones(9, 2, 6)
+    on_cpu = count_flops(lambda: gru(steps)), count_flops(lambda: norm(steps))
+    steps, weights, rest = steps.to("meta"), list(gru.to("meta").parameters()), torch.empty(2, 2, 7, device="meta")
+    options = (3, 7, 0, 2, False, 0.0, False, False, [], None)  # a GRU of 7 units and two layers, not training
+    statistics = [torch.empty(2, device="meta")] * 4
+    assert on_cpu == (
+        count_flops(lambda: torch._cudnn_rnn(steps, weights, 4, None, rest, None, *options)),
+        count_flops(lambda: torch.cudnn_batch_norm(steps, *statistics, False, 0.1, 1e-5)),
+    )
 
 
 def test_work_outside_torch_gives_no_count():
