@@ -141,6 +141,20 @@ class SecondDevice(TorchFunctionMode):
         return _marked(func(*args, **kwargs | {"device": CPU})) if device.type == "cuda" else func(*args, **kwargs)
 
 
+class OtherPhases(TorchFunctionMode):
+    """Eigenvectors and singular vectors at other phases, which a GPU's solvers are free to give."""
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        if func in (torch.linalg.eigh, torch.linalg.svd):
+            vectors = result.eigenvectors if func is torch.linalg.eigh else result.U
+            turns = torch.randn_like(vectors[..., :1, :]).sgn()
+            vectors.mul_(turns)
+            if func is torch.linalg.svd:
+                result.Vh.mul_(turns.mH)
+        return result
+
+
 @contextmanager
 def second_device():
     """Within this, `device="cuda"` is the stand-in."""

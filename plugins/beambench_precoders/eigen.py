@@ -25,6 +25,8 @@ def eigenmodes(channel: Tensor, streams: int) -> Modes:
     # The smaller Gram matrix is faster than an SVD, and in double precision resolves all that the channel holds.
     h = channel.to(torch.complex128)
     power, receive = (part[..., -streams:].flip(-1) for part in torch.linalg.eigh(h @ h.mH))
+    # Each device's solver picks its own phases, and the bit error rate feels those between the streams.
+    receive = receive * beambench.phasor(-receive[..., :1, :].angle())
     transmit = torch.linalg.qr((receive.mH @ h).mH).Q
     return Modes(transmit.to(channel.dtype), receive.to(channel.dtype), power.clamp_min(0))
 

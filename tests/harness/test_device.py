@@ -22,7 +22,7 @@ from beambench_precoders.linear import mmse
 from beambench_precoders.socp import socp_duality
 from beambench_precoders.wmmse import wmmse
 from beambench_trackers.socp import robust_newton
-from second_device import second_device
+from second_device import OtherPhases, second_device
 from support import gaussian
 
 ALGORITHMS = {name: cls for name, cls in Registry().algorithms.items() if not cls.precomputed}
@@ -158,6 +158,15 @@ def test_quantised_phases_on_old_and_noisy_estimates(name, task):
 )
 def test_other_settings(algo, task):
     run_on_both(algo, task, metrics=[])
+
+
+@pytest.mark.parametrize("name", [name for name, cls in ALGORITHMS.items() if "link" in cls.tasks])
+def test_link_scores_do_not_depend_on_the_phases_of_eigenvectors(name):
+    options = {"task": tiny("link"), "metrics": ["ber_16qam", "sinr"]}
+    with OtherPhases():
+        turned = beambench.run(short(name), **options)
+    for metric, values in beambench.run(short(name), **options).values.items():
+        np.testing.assert_allclose(turned.values[metric], values, rtol=1e-3, err_msg=metric)
 
 
 def matched(h):
