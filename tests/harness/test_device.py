@@ -143,7 +143,6 @@ def test_quantised_phases_on_old_and_noisy_estimates(name, task):
     [
         (short("omp", baseband="mmse"), tiny("precoding")),
         (short("omp", baseband="mmse"), tiny("link")),
-        (short("pe_altmin"), tiny("precoding", episodes=70)),
         (short("dft_exhaustive"), tiny("precoding", antennas=16, rf_chains=3)),
         (short("beam_scorer", candidates=3), tiny("precoding")),
         (short("hybrid_wmmse"), tiny("precoding", rf_chains=3)),
@@ -158,6 +157,11 @@ def test_quantised_phases_on_old_and_noisy_estimates(name, task):
 )
 def test_other_settings(algo, task):
     run_on_both(algo, task, metrics=[])
+
+
+@pytest.mark.parametrize("name", ["wmmse", "pe_altmin"])
+def test_a_large_batch_which_takes_other_kernels(name):
+    run_on_both(short(name), tiny("precoding", episodes=520), metrics=["ber_qpsk"])
 
 
 @pytest.mark.parametrize("name", [name for name, cls in ALGORITHMS.items() if "link" in cls.tasks])
