@@ -1,6 +1,7 @@
 """The public API: all that a plugin or a script may use, as `beambench.NAME`."""
 
 from beambench.bars import progress
+from beambench.batched import interleaved, matmul, solve_positive
 from beambench.beamformers import Beamformer, Hardware, Hybrid
 from beambench.channels.arrays import Array, Axis, phasor
 from beambench.channels.rays import Rays, RaySource, synthesise
@@ -86,6 +87,8 @@ __all__ = [
     "equal_power",
     "file_digest",
     "hookimpl",
+    "interleaved",
+    "matmul",
     "optimal_sinr",
     "output_sinr",
     "phasor",
@@ -99,6 +102,7 @@ __all__ = [
     "run",
     "shuffled",
     "sinr",
+    "solve_positive",
     "stays_in_torch",
     "synthesise",
     "train",
