@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from beambench.batched import interleaved, matmul, solve_positive
+
 # Relative loading that keeps a singular Gram matrix invertible in double precision.
 _RIDGE = 1e-13
 
@@ -16,8 +18,9 @@ def abs2(x: Tensor) -> Tensor:
 
 def equal_power(precoder: Tensor) -> Tensor:
     """Give each column of [..., antenna, user] an equal share of unit power. A zero column stays zero."""
-    power = abs2(precoder).sum(-2, keepdim=True) * precoder.shape[-1]
-    return precoder * power.clamp_min(torch.finfo(power.dtype).tiny).rsqrt()
+    columns = precoder.mT.contiguous().resolve_conj()  # torch's norm is fast only along real, contiguous rows
+    size = torch.linalg.vector_norm(torch.view_as_real(columns).flatten(-2), dim=-1).unsqueeze(-2)
+    return precoder * (size.clamp_min(torch.finfo(size.dtype).tiny ** 0.5) * precoder.shape[-1] ** 0.5).reciprocal()
 
 
 def regularized_inverse(channel: Tensor, loading: Tensor | float) -> Tensor:
@@ -25,13 +28,13 @@ def regularized_inverse(channel: Tensor, loading: Tensor | float) -> Tensor:
 
     Nearby users make HHᴴ too ill-conditioned for single precision. Identical ones give a finite result.
     """
-    h = channel.to(torch.complex128)
-    gram = h @ h.mH
+    h = interleaved(channel).to(torch.complex128)
+    conjugate = h.conj_physical()  # the formula is worked transposed, which takes no second conjugate
+    gram = matmul(conjugate, h.mT)
     loading = torch.as_tensor(loading, dtype=torch.float64, device=h.device)
     diagonal = gram.diagonal(dim1=-2, dim2=-1)
     diagonal.mul_(1 + _RIDGE).add_(loading[..., None] + 1e-100)
-    inverse: Tensor = h.mH @ torch.linalg.inv_ex(gram).inverse
-    return inverse
+    return solve_positive(gram, conjugate).contiguous().mT
 
 
 def sinr(gains: Tensor, noise: Tensor | float) -> Tensor:

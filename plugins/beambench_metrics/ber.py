@@ -22,16 +22,21 @@ def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> T
     levels, device = 2 ** (bits // 2), gains.device
     half_step = math.sqrt(1.5 / (levels**2 - 1))  # for symbols of unit power
     gains = gains * (half_step / math.sqrt(noise))  # now erfc takes a distance as it is
+    gains = beambench.interleaved(gains.to(torch.complex64))
     own = gains.diagonal(dim1=-2, dim2=-1)
-    derotated = gains * (1 - torch.eye(*gains.shape[-2:], device=device)) * torch.exp(-1j * own.angle())[..., None]
-    symbols = torch.view_as_complex(2 * (uniform * levels).floor().float() - (levels - 1)).to(device)
-    interference = torch.view_as_real(derotated.to(symbols.dtype) @ symbols)
-    interference = interference.reshape(*own.shape, -1, levels, 1)  # [..., repeat, level sent, 1]
+    derotated = gains * beambench.phasor(-own.angle())[..., None]
+    derotated.diagonal(dim1=-2, dim2=-1).zero_()
+    symbols = torch.view_as_complex((uniform * levels).floor_().float().mul_(2).sub_(levels - 1)).to(device)
+    interference = torch.view_as_real(beambench.matmul(derotated, symbols))
 
+    # Long axes go last, where broadcasting is fast: [repeat, level sent, threshold, receiver, batch].
+    amplitude = own.abs().T.contiguous()
+    interference = interference.permute(2, 3, 1, 0).reshape(-1, levels, 1, *amplitude.shape).contiguous()
     offsets, bit_changes = (table.to(device) for table in _thresholds(levels))
-    margin = offsets.abs() * own.abs().float()[..., None, None, None] - offsets.sign() * interference
-    crossings = margin.clamp_(-9, 9).erfc_().flatten(-2)  # erfc(9) = 4e-37, and is slow beyond
-    rate: Tensor = (crossings @ bit_changes.flatten()).mean(-1) / (levels * bits)
+    offsets = offsets[..., None, None]
+    margin = torch.addcmul(offsets.abs() * amplitude, offsets.sign(), interference, value=-1)
+    crossings = margin.clamp_(-9, 9).erfc_().flatten(1, 2).flatten(2)  # erfc(9) = 4e-37, and is slow beyond
+    rate: Tensor = (bit_changes.flatten() @ crossings).mean(0).view_as(amplitude).T / (levels * bits)
     return rate * (rate > 1e-30)  # or the clamp's floor would pass for a figure
 
 

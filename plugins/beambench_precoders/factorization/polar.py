@@ -17,14 +17,18 @@ def nearest_semi_unitary(matrix: Tensor) -> Tensor:
     flat, eps = matrix.flatten(0, -3), torch.finfo(matrix.dtype).eps
     if len(flat) <= _FEW:
         return _by_svd(matrix)
-    x, least = flat * beambench.abs2(flat).sum((1, 2), keepdim=True).rsqrt(), _WEAKEST
+    x, least = beambench.interleaved(flat * beambench.abs2(flat).sum((1, 2), keepdim=True).rsqrt()), _WEAKEST
     while 1 - least > 4 * eps:
         # σ ← sσ(3 - (sσ)²)/2 takes both ends of [least, 1] to the next `least`, and nothing past 1.
         scale = (3 / (1 + least + least**2)) ** 0.5
-        x = torch.baddbmm(x, x, x.mH @ x, beta=1.5 * scale, alpha=-0.5 * scale**3)
+        factor = beambench.matmul(x.mH, x).mul_(-0.5 * scale**3)
+        factor.diagonal(dim1=1, dim2=2).add_(1.5 * scale)
+        x = beambench.matmul(x, factor)
         least = scale * least * (3 - (scale * least) ** 2) / 2
+    x = x.contiguous()
     unfinished = ~(beambench.abs2(x).sum((1, 2)) > min(x.shape[1:]) * (1 - 16 * eps))  # or NaN, from zero
-    x[unfinished] = _by_svd(flat[unfinished])
+    if unfinished.any():
+        x[unfinished] = _by_svd(flat[unfinished])
     return x.reshape(matrix.shape)
 
 
