@@ -38,20 +38,25 @@ class Array:
 
     def _factors(self, azimuth: Tensor, zenith: Tensor) -> tuple[Tensor, Tensor]:
         """The response is their Kronecker product. A linear array is short rows laid end to end."""
-        turned, tilt = azimuth - math.radians(self.bearing_deg), math.radians(self.tilt_deg)
-        level = zenith.sin()
-        x, y, z = level * turned.cos(), level * turned.sin(), zenith.cos()
-        local = {"x": x * math.cos(tilt) - z * math.sin(tilt), "y": y, "z": x * math.sin(tilt) + z * math.cos(tilt)}
         rows = self.rows if self.rows > 1 else squarest_rows(self.antennas)
-        columns, along = self.antennas // rows, local[self.axis]
-        across = local["y" if self.axis == "z" else "z"] if self.rows > 1 else columns * along
+        columns, along = self.antennas // rows, self._cosine(self.axis, azimuth, zenith)
+        across = self._cosine("y" if self.axis == "z" else "z", azimuth, zenith) if self.rows > 1 else columns * along
         return self._line(across, rows), self._line(along, columns)
 
+    def _cosine(self, axis: Axis, azimuth: Tensor, zenith: Tensor) -> Tensor:
+        """Of the angle between a direction and one of the array's own axes."""
+        turned, tilt = azimuth - math.radians(self.bearing_deg), math.radians(self.tilt_deg)
+        if axis == "y":
+            return zenith.sin() * turned.sin()
+        x, z = zenith.sin() * turned.cos(), zenith.cos()
+        return x * math.cos(tilt) - z * math.sin(tilt) if axis == "x" else x * math.sin(tilt) + z * math.cos(tilt)
+
     def _line(self, cosine: Tensor, count: int) -> Tensor:
-        """The line doubles by a shifted copy of itself, so few sines are taken."""
-        line = cosine.new_ones(1, *cosine.shape, dtype=cosine.dtype.to_complex())
+        """The line doubles by a shifted copy of itself, and the shift by squaring, so only one phasor is taken."""
+        shift = phasor(2 * math.pi * self.spacing * cosine)
+        line = torch.ones_like(shift)[None]
         while (length := len(line)) < count:
-            line = torch.cat([line, line[: count - length] * phasor(2 * math.pi * self.spacing * length * cosine)])
+            line, shift = torch.cat([line, line[: count - length] * shift]), shift * shift
         return line.movedim(0, -1)
 
 
