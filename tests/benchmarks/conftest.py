@@ -30,6 +30,9 @@ def compare(benchmark, request, _one_thread):
     """
 
     def run(job, *, ours, peer, peer_name, items, check, peer_items=None, target=None, rounds=3):
+        # glibc keeps freed memory once it has freed a block this large. Until then, page faults slow
+        # whichever side allocates more, and a ratio would depend on the tests that ran before.
+        torch.empty(30 * 2**20, dtype=torch.uint8)
         check(ours(), peer())  # also warms both up
         seconds = {ours: [], peer: []}
 

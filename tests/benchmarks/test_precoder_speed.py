@@ -1,9 +1,29 @@
 import numpy as np
+import pytest
+import torch
 
 from beambench_precoders.codebook import beam_choices, best_choice
+from beambench_precoders.linear import mmse
 from beambench_precoders.socp import _ConeProgram, socp_duality
 from precoder_cases import noise_at, numpy_rates, power
 from support import gaussian
+
+
+@pytest.mark.parametrize(("users", "antennas", "batch"), [(4, 8, 4096), (8, 64, 256)])
+def test_mmse(compare, users, antennas, batch):
+    """The peer is `rzf_precoder` less its product with the symbols. It works in single precision, `mmse` in double."""
+    rzf_precoding_matrix = pytest.importorskip("sionna.phy.mimo").rzf_precoding_matrix
+    channel = gaussian(batch, users, antennas)
+    compare(
+        f"MMSE, {antennas}x{users}, {batch:,} channels",
+        ours=lambda: mmse(channel, 0.1),
+        peer=lambda: rzf_precoding_matrix(channel, users * 0.1),
+        peer_name="Sionna rzf_precoding_matrix",
+        items=batch,
+        check=lambda ours, peer: torch.testing.assert_close(ours * users**0.5, peer),
+        target=2,
+        rounds=30,
+    )
 
 
 def test_labelling_10000_channels(compare):
