@@ -19,8 +19,9 @@ def abs2(x: Tensor) -> Tensor:
 def equal_power(precoder: Tensor) -> Tensor:
     """Give each column of [..., antenna, user] an equal share of unit power. A zero column stays zero."""
     columns = precoder.mT.contiguous().resolve_conj()  # torch's norm is fast only along real, contiguous rows
-    size = torch.linalg.vector_norm(torch.view_as_real(columns).flatten(-2), dim=-1).unsqueeze(-2)
-    return precoder * (size.clamp_min(torch.finfo(size.dtype).tiny ** 0.5) * precoder.shape[-1] ** 0.5).reciprocal()
+    size: Tensor = torch.linalg.vector_norm(torch.view_as_real(columns).flatten(-2), dim=-1).unsqueeze(-2)
+    least = math.sqrt(torch.finfo(size.dtype).tiny)
+    return precoder * (size.clamp_min(least) * math.sqrt(precoder.shape[-1])).reciprocal()
 
 
 def regularized_inverse(channel: Tensor, loading: Tensor | float) -> Tensor:
