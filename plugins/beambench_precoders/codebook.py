@@ -66,9 +66,10 @@ class Codebook(NamedTuple):
         else:
             episodes = torch.arange(len(choices), device=choices.device)
             effective = beamspace.permute(1, 2, 0)[:, choices.permute(2, 1, 0), episodes].contiguous()
+        effective = effective.movedim((0, 1), (-2, -1))
         if self.gram is not None:
             transform = orthonormalizer(self.gram[choices[..., None], choices[..., None, :]])
-            effective = _inner(effective, transform.permute(3, 2, 1, 0).conj().contiguous())
+            effective = beambench.matmul(effective, transform.transpose(0, 1))
         return _sum_rate(effective, noise.double()).T
 
     def steer(self, channel: Tensor, noise: Tensor, choice: Tensor) -> beambench.Hybrid:
@@ -119,34 +120,20 @@ def best_choice(channel: Tensor, noise: Tensor, choices: Tensor, codebook: Codeb
 
 
 def _sum_rate(effective: Tensor, noise: Tensor) -> Tensor:
-    """Of `mmse` on G, in nats: [user, rf_chain, choice, batch], [batch] -> [choice, batch].
+    """Of `mmse` on G, in nats: [choice, batch, user, rf_chain], [batch] -> [choice, batch].
 
-    For matrices this small, elementwise work with the batch axes last is much faster than LAPACK.
+    It is fastest with the batch axes innermost in memory, as `beambench.interleaved` lays them out.
     """
-    users = len(effective)
+    users = effective.shape[-2]
+    gram = beambench.matmul(effective, effective.mH)
+    gram.diagonal(dim1=-2, dim2=-1).add_(users * noise[:, None])
+    directions = beambench.solve_positive(gram, effective)
+    gains = beambench.matmul(effective, directions.mH)
+    received, powers = (beambench.abs2(x.movedim((-2, -1), (0, 1))) for x in (gains, directions))
+    received = received / powers.sum(1).clamp_min(1e-300)
     eye = torch.eye(users, dtype=noise.dtype, device=noise.device)[..., None, None]
-    # Gauss-Jordan turns [GGᴴ + K·noise·I, G] into [I, Wᴴ]. A positive definite matrix needs no pivoting.
-    system = torch.cat([_inner(effective, effective), effective], 1)
-    system.diagonal().add_(users * noise[:, None])
-    for k in range(users):
-        column, rest = system[:, k, None], system[:, k + 1 :]
-        row = rest[k] * column[k].real.reciprocal()
-        rest.addcmul_(column, row, value=-1)
-        rest[k] = row
-    directions = system[:, users:]
-    norms = beambench.abs2(directions).sum(1).clamp_min(1e-300)
-    received = beambench.abs2(_inner(effective, directions)) / norms
     sinr = (received * eye).sum(1) / ((received * (1 - eye)).sum(1) + users * noise)
     return sinr.log1p().sum(0)
-
-
-def _inner(a: Tensor, b: Tensor) -> Tensor:
-    """A Bᴴ with the batch axes last: [i, k, ...], [j, k, ...] -> [i, j, ...]."""
-    b = b.conj_physical()
-    product = a[:, 0, None] * b[:, 0]
-    for k in range(1, a.shape[1]):
-        product.addcmul_(a[:, k, None], b[:, k])
-    return product
 
 
 def strongest_beams(beamspace: Tensor, count: int) -> Tensor:
