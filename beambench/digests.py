@@ -4,14 +4,17 @@ import hashlib
 import json
 import site
 import sys
+import uuid
 from functools import lru_cache
 from modulefinder import ModuleFinder
 from pathlib import Path
 
 # Parts of the harness that cannot change a score.
 _PRESENTATION = {"checks", "commands", "report", "sweeps", "templates"}
+UNSURE = "~"
 
 _first_seen: dict[object, str] = {}
+_tokens: dict[int, tuple[object, str]] = {}  # holding an object keeps its id from being used again
 
 
 def digest(value: object) -> str:
@@ -34,17 +37,27 @@ def input_digests(plugin: object) -> dict[str, str]:
     return {name: file_digest(value) for name, value in values.items() if isinstance(value, Path) and value.is_file()}
 
 
-def code_digest(*classes: type) -> str | None:
+def code_digest(*classes: type) -> str:
     """A hash of the packages or files that define the classes and their bases.
 
-    None where the files may not say what is running: after an edit, in a notebook, or in a script or a
-    function, whose variables a class may read.
+    It starts with `UNSURE` where files may not say all of what runs: a script's classes may read its variables.
+    Code from a notebook or a function, or edited since it was loaded, also counts as another for each object.
     """
-    if any(cls.__module__ == "__main__" or "<locals>" in cls.__qualname__ for cls in classes):
-        return None
     roots = {base.__module__.partition(".")[0] for cls in classes for base in cls.__mro__}
-    digests = [_root_digest(root) for root in roots - sys.stdlib_module_names - {"torch"}]
-    return None if None in digests else digest(sorted(map(str, digests)))
+    digests = [_root_digest(root) for root in sorted(roots - sys.stdlib_module_names - {"torch"})]
+    unfiled = [_token(cls) for cls in classes if None in digests or "<locals>" in cls.__qualname__]
+    unsure = bool(unfiled) or "__main__" in roots
+    return UNSURE * unsure + digest([sorted(map(str, digests)), unfiled])
+
+
+def reusable(*digests: str) -> bool:
+    """Whether what such code computed may stand in for running it."""
+    return not any(code.startswith(UNSURE) for code in digests)
+
+
+def _token(cls: type) -> str:
+    owner = getattr(cls, "function", cls)  # a function gets a new class for each run
+    return _tokens.setdefault(id(owner), (owner, uuid.uuid4().hex))[1]
 
 
 def _root_digest(name: str) -> str | None:

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from beambench import tuning
 from beambench.beamformers import Beamformer
-from beambench.digests import digest
+from beambench.digests import digest, reusable
 from beambench.errors import UnsupportedError
 from beambench.files import cache_folder, write_atomically
 from beambench.job import Job
@@ -78,7 +78,7 @@ def _fit(job: Job, cached: bool) -> Fit:
     if not (algorithm.defines("fit") or _can_tune(job)):
         return Fit(machine=header.machine)
     code = [header.code["algo"], header.code["dataset"]]
-    if not cached or None in code or (algorithm.defines("fit") and not algorithm.defines("state")):
+    if not cached or not reusable(*code) or (algorithm.defines("fit") and not algorithm.defines("state")):
         return _fit_anew(job)
     key = [job.stage.fit_identity, header.dataset.identity, header.algo.name, header.algo.settings, code]
     name = digest([*key, header.seed, header.fit_seed, header.device])

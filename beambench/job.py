@@ -13,7 +13,7 @@ import torch
 from beambench import functions, records
 from beambench.arena import NAME, Arena, Options, choice, instantiate
 from beambench.beamformers import Beamformer
-from beambench.digests import code_digest, digest, input_digests
+from beambench.digests import UNSURE, code_digest, digest, input_digests, reusable
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.metrics import Cost, Measure, Metric
 from beambench.registry import Registry
@@ -92,10 +92,10 @@ class Job(Arena):
             machine=_machine(self.device),
         )
 
-    def _algorithm_digest(self) -> str | None:
+    def _algorithm_digest(self) -> str:
         """Of its code, its members', and the files that its settings name."""
         code = [code_digest(type(self.algorithm)), *(job._algorithm_digest() for job in self.members.values())]
-        return None if None in code else digest([code, input_digests(self.algorithm)])
+        return UNSURE * (not reusable(*code)) + digest([code, input_digests(self.algorithm)])
 
 
 def _metrics(registry: Registry, names: tuple[str, ...] | None, task: str) -> dict[str, Measure]:

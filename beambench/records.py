@@ -75,7 +75,7 @@ class Header(_Model):
     seed: int
     fit_seed: int
     device: str
-    code: dict[str, str | None]  # digests of the source of the algo, dataset and metrics
+    code: dict[str, str]  # digests of the source of the algo, dataset and metrics
     versions: dict[str, str]
     machine: Machine
 
@@ -175,6 +175,7 @@ class Record(_Model):
     header: Header
     conditions: list[dict[str, float]]
     block_sizes: list[PositiveInt]
+    checksum: tuple[float, float]  # of the test channels
     headline: str
     scores: dict[str, Score]
     costs: dict[str, Expense]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
 from beambench.bars import progress
 from beambench.beamformers import Beamformer
 from beambench.channels.source import Split
+from beambench.digests import reusable
 from beambench.errors import BeambenchError
 from beambench.fitting import Fit, admit, fit, seeded
 from beambench.job import Job
@@ -67,13 +69,14 @@ def execute(job: Job) -> Result:
         header=header,
         conditions=job.stage.conditions,
         block_sizes=scores.block_sizes.tolist(),
+        checksum=scores.checksum.tolist(),
         headline=next(iter(metrics)),
         scores={name: scores.reduce(name, metrics[name]) for name in scores.numerators},
         costs=costs,
         traces=scores.traces,
         curves=fitted.curves,
         tuned=fitted.tuned,
-        reports=reports,
+        reports=reports | _by_fold(folds, scores.values(next(iter(metrics)))),
     )
     if out:
         _with_earlier_metrics(record, stored(job)).save(out)
@@ -82,7 +85,7 @@ def execute(job: Job) -> Result:
 
 def stored(job: Job) -> Record | None:
     """The job's record in the output folder, if the same code made it."""
-    if job.options.out and job.options.out.is_dir() and None not in job.header.code.values():
+    if job.options.out and job.options.out.is_dir() and reusable(*job.header.code.values()):
         with suppress(FileNotFoundError, BeambenchError):
             record = Record.load(job.header.path(job.options.out))
             return record if record.header.code == job.header.code else None
@@ -109,6 +112,16 @@ def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
     for name, cost in progress(wanted.items(), "measuring costs"):
         costs[name] = expense(cost, cost.measure(workload))
     return costs
+
+
+def _by_fold(folds: list[Job], headline: Values) -> dict[str, dict[str, float]]:
+    """The interval does not show how far the score depends on which region is tested."""
+    if len(folds) == 1:
+        return {}
+    ends = np.cumsum([len(fold.stage.feed("test")) for fold in folds])
+    means = [float(part.mean()) for part in np.split(headline, ends[:-1], axis=1)]
+    figures = {f"headline in fold {number}": mean for number, mean in enumerate(means, 1)}
+    return {"folds": figures | {"standard deviation over folds": float(np.std(means, ddof=1))}}
 
 
 def _reports(job: Job) -> dict[str, dict[str, float]]:

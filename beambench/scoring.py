@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeGuard
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 import torch
@@ -30,6 +30,7 @@ class Scores:
     numerators: dict[str, Values] = field(default_factory=dict)
     denominators: dict[str, Values] = field(default_factory=dict)  # of ratios only
     traces: dict[str, Series] = field(default_factory=dict)
+    checksum: Floats = field(default_factory=lambda: np.zeros(2))
 
     def add(self, name: str, measured: object, shape: tuple[int, int], condition: int, episodes: range) -> None:
         parts = measured if isinstance(measured, Ratio) else (measured,)
@@ -93,7 +94,7 @@ def score(folds: Sequence[Job]) -> Scores:
     tracers = {name: _Tracer(name, trace, shape[0]) for name, trace in wanted.items() if isinstance(trace, Trace)}
     chunks = [(fold, chunk) for fold, test in zip(folds, tests, strict=True) for chunk in fold.stage.chunks(test)]
 
-    def trials() -> Iterator[tuple[range, int, object]]:
+    def trials() -> Iterator[tuple[range, int, Any]]:
         episodes = range(0)
         for fold, chunk in chunks:
             episodes = range(episodes.stop, episodes.stop + len(chunk))
@@ -101,6 +102,7 @@ def score(folds: Sequence[Job]) -> Scores:
                 yield episodes, condition, trial
 
     for episodes, condition, trial in progress(trials(), "scoring", len(chunks) * shape[0]):
+        scores.checksum += trial.checksum.sum(0).numpy(force=True)
         for name, metric in list(wanted.items()):
             try:
                 if isinstance(metric, Trace):

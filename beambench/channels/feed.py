@@ -45,7 +45,7 @@ class Feed:
 
     @property
     def block_sizes(self) -> NDArray[np.intp]:
-        return np.bincount(np.arange(self.request.total) * self.request.blocks // self.request.total)
+        return np.bincount(np.array(self.request.episodes) * self.request.blocks // self.request.total)
 
     def head(self, count: int) -> "Feed":
         return self.part(self.request.episodes[:count])

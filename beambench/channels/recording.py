@@ -22,6 +22,7 @@ MAX_ROWS = 20_000_000  # episodes times slots: their index is held in memory
 _USUAL_SPLIT, _ALL_TEST = (0.7, 0.15, 0.15), (0.0, 0.0, 1.0)
 _USUAL_USERS, _USUAL_MOVING_USERS = 4, 3
 _TIME_BLOCKS = 10  # neighbouring slots are alike, so an interval rests on a few long spans
+_DRAWN_TIME_BLOCKS = 5  # fewer, since each needs a span for every user
 
 
 class Recording:
@@ -147,7 +148,7 @@ class Recording:
                 f"Set {', or '.join(cure for cure, helps in cures.items() if helps)}."
             )
         if self._draws_users(sizes):
-            return Supply(positions=count)
+            return Supply(positions=min(count, _DRAWN_TIME_BLOCKS * sizes.users) if self._continuous else count)
         return Supply(count, positions=min(count, _TIME_BLOCKS) * sizes.users if self._continuous else None)
 
     def _unit(self, sizes: Sizes) -> str:
@@ -174,6 +175,8 @@ class Recording:
             yield f"{how} {unit}. The interval holds for this one recording only."
         if self._draws_users(sizes):
             yield f"Draws the test users from {len(self._starts('test', sizes.slots)):,} {unit}."
+        if sizes.users == sizes.slots == sizes.user_antennas == length["subcarrier"] == 1:
+            yield "task.normalize=user gives every such channel the same power. `dataset` keeps the fading."
         if self._dropped:
             unit = "slots" if length["slot"] > 1 else unit
             yield f"Dropped {self._dropped:,} of {self._slabs.rows:,} {unit}: a user has no path."
@@ -181,7 +184,8 @@ class Recording:
     def draw(self, request: Request) -> Channels:
         sizes, stretches = request.sizes, self._starts(request.split, request.sizes.slots)
         if self._draws_users(sizes):
-            starts, users = stretches[_positions(request, len(stretches))], np.zeros(1, int)
+            pick = _spans if self._continuous else _positions
+            starts, users = stretches[pick(request, len(stretches))], np.zeros(1, int)
         else:  # another take moves the users on too, since they may have stood still
             starts = stretches[_episodes(request, len(stretches), self.length["user"])][:, None]
             users = (np.arange(sizes.users) + request.take) % self.length["user"]
@@ -204,6 +208,18 @@ def _positions(request: Request, count: int) -> Rows:
     unused_first = (others[:, :, None] == first[:, None]).any(-1).argsort(stable=True)
     queue = torch.cat([first, others.gather(1, unused_first)], 1)
     return queue[:, (torch.arange(users) + min(users, pool - 1)) % pool].numpy()
+
+
+def _spans(request: Request, count: int) -> Rows:
+    """[episode, user]. Each block has its own spans of time, far apart, and each user comes from one of them.
+
+    They take turns among the users, and another take moves each user on to the next.
+    """
+    users, episodes = request.sizes.users, np.array(request.episodes)[:, None]
+    span = (episodes + np.arange(users) + request.take) % users * request.blocks
+    span += episodes * request.blocks // request.total
+    first, stop = ((span + edge) * count // (users * request.blocks) for edge in (0, 1))
+    return np.asarray(first + request.random("users").uniform(users).numpy() * (stop - first), np.intp)
 
 
 def _episodes(request: Request, count: int, users: int) -> Rows:

@@ -1,5 +1,7 @@
 """Groups records into boards, and says what sets two boards apart."""
 
+import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +19,7 @@ class Board:
     """The rows that may be compared."""
 
     ranking: Ranking
-    misfits: list[Record]  # left out: they name this board, but have other conditions, blocks or headline
+    misfits: list[Record]  # left out: they name this board, but have other channels, conditions or blocks
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -118,13 +120,21 @@ def _unequal(group: str, ours: dict[str, Any], theirs: dict[str, Any]) -> list[s
 def _board(records: list[Record]) -> Board:
     layouts = grouped(reversed(records), lambda record: repr((record.conditions, record.block_sizes, record.headline)))
     usual, *others = sorted(layouts.values(), key=len, reverse=True)
-    rows = map(_row, grouped(reversed(usual), lambda record: record.header.algo.label).values())
-    return Board(Ranking([(row,) for row in rows]), [record for group in others for record in group])
+    # An edited dataset may give other channels under the same name. Those of the latest run stand.
+    checksums = {record.header.seed: record.checksum for record in reversed(usual)}
+    fits = grouped(reversed(usual), lambda record: _same(record.checksum, checksums[record.header.seed]))
+    rows = map(_row, grouped(fits[True], lambda record: record.header.algo.label).values())
+    return Board(Ranking([(row,) for row in rows]), [*itertools.chain(*others), *fits.get(False, [])])
+
+
+def _same(ours: Sequence[float], theirs: Sequence[float]) -> bool:
+    """But for the rounding of another machine."""
+    return all(math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9 * sum(ours)) for a, b in zip(ours, theirs, strict=True))
 
 
 def _row(records: list[Record]) -> Row:
-    code = records[-1].header.code.get("algo")
-    current = [record for record in records if record.header.code.get("algo") == code]
+    latest = records[-1].header.code
+    current = [r for r in records if all(r.header.code.get(part) == latest.get(part) for part in ("algo", "dataset"))]
     return Row(current, len(records) - len(current))
 
 

@@ -149,4 +149,4 @@ def _left_out(board: Board) -> Iterator[str]:
         if row.outdated:
             yield f"{row.label}: left out {text.plural(row.outdated, 'record')} made with earlier code."
     for record in board.misfits:
-        yield f"{record.header.algo.label}: left out a record with other conditions, blocks or headline. Run it again."
+        yield f"{record.header.algo.label}: left out a record with other channels, conditions or blocks. Run it again."

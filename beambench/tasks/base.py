@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar, get_args
 
@@ -135,6 +136,17 @@ class Stage(ABC, Generic[T]):
         """The source, split as this fold has it."""
         return self.source.fold(self.fold, self.task.folds) if self.task.folds else self.source
 
+    @cached_property
+    def _test_share(self) -> Fraction:
+        """This fold's share of the test episodes: equal, unless they are a fixed list."""
+        folds, sizes = self.task.folds, self.task.sizes("test")
+        held = (
+            [self.source.fold(fold, folds).supply("test", sizes).episodes or 1 for fold in range(folds)]
+            if folds
+            else [1]
+        )
+        return Fraction(held[self.fold], sum(held))
+
     def feed(self, split: Split) -> Feed:
         seed = self.seed + 2**32 * self.fold  # past any that a user can set
         feed = Feed.open(self.part, split, self.task.sizes(split), seed, self._episodes(split), self.task.folds or 1)
@@ -142,7 +154,7 @@ class Stage(ABC, Generic[T]):
 
     def _episodes(self, split: Split) -> int:
         if split == "test":
-            return math.ceil((self.task.episodes or 0) / (self.task.folds or 1))
+            return math.ceil((self.task.episodes or 0) * self._test_share)
         sizes = self.task.sizes(split)
         train, validation = (self.part.supply(other, sizes).episodes for other in ("train", "validation"))
         share = _VALIDATION_SHARE if train is None or not validation else validation / (train + validation)

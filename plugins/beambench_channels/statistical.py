@@ -69,6 +69,7 @@ class Clustered(beambench.RaySource):
 
     def resolve(self, task: str) -> Self:
         usual = dict(zip(_SETTINGS, _MODELS[task], strict=True))
+        usual["two_sided"] |= self.array == "planar" or self.array_axis == "z"  # level rays cannot tell rows apart
         return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
 
     def rays(self, request: beambench.Request) -> beambench.Rays:

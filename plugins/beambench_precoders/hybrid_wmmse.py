@@ -16,7 +16,7 @@ from torch import Tensor
 import beambench
 from beambench_precoders.iteration import State, iterate
 from beambench_precoders.linear import baseband_of, mmse, row_space, unit_columns, uplink_receivers
-from beambench_precoders.wmmse import climb, shares, tilted
+from beambench_precoders.wmmse import climb, pruned, shares, tilted
 
 ITERATIONS = 30
 
@@ -39,7 +39,9 @@ def hybrid_wmmse(
     h, basis = row_space(channel)
     noise = noise.double()
     design_noise = noise.clamp(*_DESIGN_NOISE)
-    digital, uplink = climb(h, design_noise, tilted(mmse(h, design_noise)), _WMMSE_TOLERANCE, _FIRST_STEPS)
+    digital, _ = climb(h, design_noise, tilted(mmse(h, design_noise)), _WMMSE_TOLERANCE, _FIRST_STEPS)
+    digital = pruned(h, design_noise, digital, _WMMSE_TOLERANCE, _FIRST_STEPS)
+    digital, uplink = climb(h, design_noise, digital, _WMMSE_TOLERANCE, 1)
     phase = torch.cat([(basis @ digital).angle(), spare], -1).to(channel.real.dtype)
 
     def refine(h: Tensor, basis: Tensor, phase: Tensor, uplink: Tensor) -> tuple[Tensor, Tensor]:

@@ -23,20 +23,44 @@ from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns
 # A step is slow if it changes the powers by less than this in all. Searching sooner alters the maximum found.
 _SLOW = 0.02
 _STRIDES = (0.0, 1.0, 4.0, 16.0)
+_UNSERVED = 1e-3  # an SINR, or at low SNR a share of the greatest
+_OFF = 1e-9  # scales a user's channel
 
 
 def wmmse(channel: Tensor, noise: Tensor, tolerance: float = 1e-4, max_iterations: int = 1000) -> Tensor:
-    """A local maximum of the sum rate, reached from MMSE. `max_iterations` holds for each of two climbs.
+    """A local maximum of the sum rate, reached from MMSE. `max_iterations` holds for each climb.
 
     [batch, user, antenna], [batch] -> [batch, antenna, user]
     """
     h, basis = row_space(channel)
     noise = noise.double()
     first, _ = climb(h, noise, mmse(h, noise), tolerance, max_iterations)
+    first = pruned(h, noise, first, tolerance, max_iterations)
     second, _ = climb(h, noise, tilted(first), tolerance, max_iterations)
-    first_rate, second_rate = (beambench.rate(beambench.sinr(h @ top, noise)).sum(-1) for top in (first, second))
-    best = torch.where((second_rate > first_rate)[:, None, None], second, first)
-    return (basis @ best).to(channel.dtype)
+    return (basis @ _better(h, noise, first, second)[0]).to(channel.dtype)
+
+
+def _better(h: Tensor, noise: Tensor, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
+    """The precoder with the higher sum rate, and whether that is `new`: [batch, antenna, user], [batch]."""
+    old_rate, new_rate = (beambench.rate(beambench.sinr(h @ each, noise)).sum(-1) for each in (old, new))
+    return torch.where((new_rate > old_rate)[:, None, None], new, old), new_rate > old_rate
+
+
+def pruned(h: Tensor, noise: Tensor, top: Tensor, tolerance: float, limit: int) -> Tensor:
+    """Switch the weakest user off and climb again, for as long as that gains.
+
+    Among nearly collinear users, the maximum that serves them all is often not the highest.
+    """
+
+    def step(h: Tensor, noise: Tensor, top: Tensor) -> tuple[State, Tensor]:
+        sinr = beambench.sinr(h @ top, noise)
+        served = sinr > _UNSERVED * sinr.amax(-1, keepdim=True).clamp_max(1)
+        kept = served.scatter(1, sinr.where(served, torch.inf).argmin(-1, keepdim=True), False)
+        faint = h * torch.where(kept, 1, _OFF)[..., None]
+        top, gained = _better(h, noise, top, climb(faint, noise, mmse(faint, noise), tolerance, limit)[0])
+        return (h, noise, top), ~gained
+
+    return iterate(step, (h, noise, top), h.shape[1] - 1)[2] if h.shape[1] > 1 else top
 
 
 def climb(h: Tensor, noise: Tensor, start: Tensor, tolerance: float, limit: int) -> tuple[Tensor, Tensor]:

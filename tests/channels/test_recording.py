@@ -176,8 +176,9 @@ def test_the_interval_reflects_the_positions_not_the_draws():
     assert 0.9 <= coverage(lambda random: random.normal(2, 1, (40, 1)) + 1j, "episode antenna", 4, 2) <= 0.99
 
 
-def test_the_interval_allows_for_neighbouring_slots_being_alike():
+@pytest.mark.parametrize("users", [1, 2])
+def test_the_interval_allows_for_neighbouring_slots_being_alike(users):
     def slow(random):
         return np.convolve(random.normal(2, 1, 539), np.ones(40) / 40, "valid")[:, None] + 1j
 
-    assert coverage(slow, "slot antenna", 1, 2) >= 0.85
+    assert coverage(slow, "slot antenna", users, 2) >= 0.85

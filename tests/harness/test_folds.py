@@ -35,6 +35,7 @@ def test_each_episode_of_a_file_is_tested_once_by_a_fit_that_never_saw_it():
     whole = quick_run("mrt", dataset | {"split": [0, 0, 1]}, ALL)
     np.testing.assert_allclose(folded.values["sum_rate"], whole.values["sum_rate"], rtol=1e-6)
     assert (len(fitted), min(fitted), sum(folded.record.block_sizes)) == (5, 18, 23)
+    assert folded.record.reports["folds"]["headline in fold 1"] == pytest.approx(whole.values["sum_rate"][:, :5].mean())
     assert folded.record.header.board != quick_run("mrt", dataset, ALL).record.header.board
 
 

@@ -4,6 +4,7 @@ import torch
 from hypothesis import given
 from scipy.optimize import brentq
 
+import beambench
 from beambench_precoders.linear import mmse
 from beambench_precoders.wmmse import WMMSE, wmmse
 from precoder_cases import awkward, noise_at, pose, power, street
@@ -101,3 +102,12 @@ def test_it_is_valid_and_never_below_mmse(case):
     precoder = WMMSE().precode(pose(channel, noise))
     np.testing.assert_allclose(power(precoder), 1, rtol=1e-5)
     assert (sum_rate(channel, precoder, noise) >= sum_rate(channel, mmse(*case), noise) * (1 - 1e-5)).all()
+
+
+def test_it_does_no_worse_than_with_any_one_of_several_close_users_left_out():
+    channel = beambench.draw("o1_60", task={"episodes": 60})
+    noise = torch.full((60,), 0.01, dtype=torch.float64)
+    fewer = (channel[:, torch.arange(4) != user] for user in range(4))
+    best = torch.stack([sum_rate(h, wmmse(h, noise), noise) for h in fewer]).amax(0)
+    rate = sum_rate(channel, wmmse(channel, noise), noise)
+    assert torch.maximum(rate, best).mean() < 1.002 * rate.mean()

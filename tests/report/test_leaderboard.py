@@ -6,12 +6,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+import beambench
 from beambench.errors import BeambenchError
 from beambench.records import Machine
 from beambench.report import latex, markdown, publish, terminal, text
@@ -264,3 +266,39 @@ def test_the_manuals_examples_run_and_decode_a_record():
     manual, names = (Path(__file__).parents[2] / "docs/leaderboard.md").read_text(encoding="utf-8"), {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
     assert names["means"] == pytest.approx(values.T, abs=1e-3)
+
+
+def test_a_function_that_is_defined_again_is_not_pooled_with_its_former_self():
+    def define(share):
+        def mine(h):
+            return share * h.conj().T / np.linalg.norm(h)
+
+        return mine
+
+    first = define(1)
+    records = [quick_run(first, seed=seed).record for seed in (0, 1)]
+    assert boards(records)[0].rows[0].seeds == {0, 1}
+    [row] = boards([*records, quick_run(define(0.1), seed=2).record])[0].rows
+    assert (row.seeds, row.outdated) == ({2}, 2)
+
+
+@pytest.mark.parametrize(("old", "new"), [("zf", "mmse"), ("lms", "nlms")])
+def test_runs_on_an_edited_datasets_former_channels_are_left_out(old, new):
+    @dataclass
+    class Mine(beambench.Source):
+        def describe(self):
+            return beambench.Description(motion="simulated", carrier_hz=1e9)
+
+        def draw(self, request):
+            return beambench.Channels(offset + request.random("mine").complex_normal(*request.shape))
+
+    def run(algo):
+        return quick_run(algo, Mine(), {"episodes": 5, "train_episodes": 5, "snr_db": 0}, metrics=[]).record
+
+    offset = 0
+    records = [run(old), run(new)]
+    assert len(boards(records)[0].rows) == 2
+    offset = 0.01
+    [board] = boards([*records, run(new)])
+    assert [row.label for row in board.rows] == [new]
+    assert f"{old}: left out a record with other channels" in markdown.summary([board])

@@ -232,7 +232,7 @@ def test_the_report_of_a_known_course():
     assert figures["slots to re-adapt, censored"] == (5 + 20) / 2
     assert figures["changes re-adapted to (%)"] == 50
 
-    figures = report.gain(loss, {"a": alone[..., 0], "b": alone[..., 1]})
+    figures = report.gain(loss, {"a": alone[..., 0], "b": alone[..., 1]}, [1] * len(loss))
     assert figures["gain over the best fixed arm (dB)"] == pytest.approx((0.625 - 0.5) / 2)
     assert figures["± its 95 % interval (dB)"] == pytest.approx(12.706 * 1.125 / 2, rel=1e-4)
 

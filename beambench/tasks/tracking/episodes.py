@@ -30,6 +30,11 @@ class Episodes:
     def __len__(self) -> int:
         return len(self._feed)
 
+    @property
+    def block_sizes(self) -> list[int]:
+        """Episodes in one block may share positions, so an interval must rest on the blocks' means."""
+        return [int(size) for size in self._feed.block_sizes]
+
     def clips(self, count: int | None = None, change_share: float = 0.0) -> Iterator[Clip]:
         """The first `count` episodes with their truth, a batch at a time. That share has an abrupt change."""
         if self._feed.request.split == "test":

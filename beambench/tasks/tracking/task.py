@@ -1,6 +1,7 @@
 """The tracking task: its settings, and the course that each episode takes."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -98,6 +99,11 @@ class _Stage(Stage[Tracking]):
     def admit(self, algorithm: Beamformer) -> None:
         if algorithm.hardware != "digital":
             raise UnsupportedError("Tracking has no hybrid hardware. Declare the tracker digital.")
+        if self.task.normalize == "none" and (heard := 10 * math.log10(self.mean_gain) + max(self.task.snr_db)) < -40:
+            raise UnsupportedError(
+                f"The user would arrive at {heard:.0f} dB, lost in the noise. With task.normalize=none, task.snr_db "
+                "and task.inr_db are transmit power over noise: set them from a link budget."
+            )
         algorithm.prepare(self.setup)
 
     def channels(self, feed: Feed) -> Tensor:

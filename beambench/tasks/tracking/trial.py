@@ -87,6 +87,11 @@ class TrackingTrial:
         self.csi_nmse = csi_nmse
         self.outcome = self.variant(csi_nmse=csi_nmse)
 
+    @property
+    def checksum(self) -> Tensor:
+        """Two positive numbers that depend on the true channels alone: [episode, 2]."""
+        return self.outcome.optimum[:, [0, -1]].sqrt()
+
     def random(self, purpose: str) -> Random:
         """Random numbers that are the same for every algorithm and condition."""
         return self._simulation.feed.request.random(f"metric {purpose}")

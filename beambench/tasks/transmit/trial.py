@@ -131,6 +131,11 @@ class Trial:
         self.noise: float = 10 ** (-snr_db / 10)
         self.outcome = self.variant(csi_nmse=self.csi_nmse)
 
+    @property
+    def checksum(self) -> Tensor:
+        """Two positive numbers that depend on the true channels alone: [episode, 2]."""
+        return torch.view_as_real(self.channel.flatten(1).sum(1)).abs()
+
     def random(self, purpose: str) -> Random:
         """Random numbers that are the same for every algorithm and condition."""
         return Random((*self._truth.key, "metric", purpose), self._truth.episodes)
