@@ -2,7 +2,7 @@
 
 from beambench.bars import progress
 from beambench.batched import interleaved, matmul, solve_positive
-from beambench.beamformers import Beamformer, Hardware, Hybrid
+from beambench.beamformers import Beamformer, Hardware, Hybrid, held
 from beambench.channels.arrays import Array, Axis, phasor
 from beambench.channels.rays import Rays, RaySource, synthesise
 from beambench.channels.recording import AxisName, Recording
@@ -22,6 +22,7 @@ from beambench.randomness import Random
 from beambench.records import Record
 from beambench.runner import Result
 from beambench.scripting import check, draw, load, plot, rows, run
+from beambench.settings import INCIDENTAL
 from beambench.stopping import steps_between_checks
 from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
 from beambench.tasks.tracking.episodes import Episodes
@@ -35,6 +36,7 @@ from beambench.training import train
 from beambench.tuning import tunable
 
 __all__ = [
+    "INCIDENTAL",
     "Array",
     "Axis",
     "AxisName",
@@ -91,6 +93,7 @@ __all__ = [
     "draw",
     "equal_power",
     "file_digest",
+    "held",
     "hookimpl",
     "interleaved",
     "load",

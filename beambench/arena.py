@@ -1,20 +1,24 @@
 """A task on a dataset: all of a run but its algorithm."""
 
+import copy
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import torch
 from pydantic import Field
 
 from beambench import records, settings
+from beambench.beamformers import Beamformer
 from beambench.channels.sharing import SharedChannels
 from beambench.channels.source import Source
-from beambench.digests import digest, input_digests
+from beambench.digests import digest
 from beambench.errors import BeambenchError
+from beambench.formats import SUFFIXES
+from beambench.provenance import input_digests
 from beambench.registry import Catalog, Registry
 from beambench.tasks.base import Stage, Task
 
@@ -119,7 +123,10 @@ class Arena:
 def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None = None) -> T:
     if isinstance(given, catalog.base):  # a checked copy, so that a run leaves the caller's object alone
         cls: type[T] = catalog.checked_class(type(given).__name__, type(given))
-        return settings.build(cls, settings.values(given), f"{group}.", catalog.kind)
+        checked = settings.values(settings.build(cls, settings.values(given), f"{group}.", catalog.kind))
+        own: Any = copy.deepcopy(given) if isinstance(given, Beamformer) else copy.copy(given)
+        vars(own).update(checked)
+        return cast(T, own)
     if isinstance(given, type) and issubclass(given, catalog.base):
         return settings.build(catalog.checked_class(given.__name__, given), {}, f"{group}.", catalog.kind)
     if not isinstance(given, str | Mapping | None):
@@ -128,6 +135,11 @@ def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None
     name = values.pop(NAME, default)
     if name is None:
         raise BeambenchError(f"Choose one {catalog.kind} with {group}=NAME: {', '.join(sorted(catalog))}.")
+    suffix = Path(str(name)).suffix.lower()
+    if suffix == ".py":
+        raise BeambenchError(f"Load a plugin with 'plugins=[{name}]', and give {group} the name that its hook returns.")
+    if suffix in SUFFIXES and group != "task":
+        raise BeambenchError(f"{name} looks like a file. Write {group}=file {group}.path={name}")
     name = catalog.canonical(str(name))
     return settings.build(catalog[name], values, f"{group}.", f"{name} {catalog.kind}")
 

@@ -1,9 +1,9 @@
 """What every algorithm has, whatever its task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
 
 Hardware = Literal["digital", "fully_connected", "partially_connected"]
 
@@ -54,3 +54,18 @@ class Beamformer:
     def defines(self, method: str) -> bool:
         """Whether the algorithm has its own version of one of the methods above."""
         return getattr(type(self), method) is not getattr(Beamformer, method)
+
+
+def held(value: object) -> Iterator[object]:
+    """All that an algorithm keeps in its attributes, networks and containers, each thing once."""
+    seen, waiting = set(), [value]
+    while waiting:
+        if id(value := waiting.pop()) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, Beamformer | nn.Module):
+            waiting.append(vars(value))
+        elif isinstance(value, dict | list | tuple):
+            waiting.extend(value.values() if isinstance(value, dict) else value)
+        else:
+            yield value

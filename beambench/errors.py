@@ -41,4 +41,6 @@ def explain(error: BaseException) -> str:
         if frame.f_globals.get("__name__", "").partition(".")[0] not in libraries
     ]
     message = f"{type(error).__name__}: {error}{places[-1] if places else ''}"
+    if "does not require grad" in message:
+        message += " Scoring runs without gradients: put your own steps under `with torch.enable_grad():`."
     return " ".join([message, *getattr(error, "__notes__", ())])

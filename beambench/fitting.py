@@ -1,12 +1,9 @@
 """Prepares an algorithm, then trains and tunes it, or restores the same fit from the cache."""
 
-import random
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import safetensors
 import safetensors.torch
 import torch
@@ -15,10 +12,12 @@ from pydantic import BaseModel
 
 from beambench import tuning
 from beambench.beamformers import Beamformer
-from beambench.digests import digest, reusable
+from beambench.digests import digest
 from beambench.errors import UnsupportedError
 from beambench.files import cache_folder, write_atomically
 from beambench.job import Job
+from beambench.provenance import reusable
+from beambench.randomness import seeded
 from beambench.records import Machine
 
 
@@ -30,26 +29,6 @@ class Fit(BaseModel):
     reused: bool = False
 
 
-@contextmanager
-def seeded(job: Job, phase: str) -> Iterator[None]:
-    """Seed the global generators for plugins that use them, and hand them back as they were.
-
-    Left to itself, cuDNN rounds to TF32's 10 bits, and adds in an order that changes from run to run.
-    """
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    gpus = [job.device] if job.device.type == "cuda" else []
-    cudnn = torch.backends.cudnn
-    exact = cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False) if gpus else nullcontext()
-    with torch.random.fork_rng(gpus), exact:
-        for seed in (random.seed, np.random.seed, torch.manual_seed):
-            seed(int(digest([job.options.fit_seed, phase])[:8], 16))
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002
-
-
 def admit(job: Job) -> None:
     """Prepare the algorithm and its members, or raise `UnsupportedError`, before any long work."""
     for name, member in job.members.items():
@@ -58,7 +37,7 @@ def admit(job: Job) -> None:
         except UnsupportedError as error:
             raise UnsupportedError(f"It uses {name}. {error}") from error
     vars(job.algorithm)["members"] = {name: member.algorithm for name, member in job.members.items()}
-    with seeded(job, "prepare"):
+    with seeded(job.options.fit_seed, "prepare", job.device):
         job.stage.admit(job.algorithm)
     if job.algorithm.defines("fit"):
         job.stage.feed("train")
@@ -77,7 +56,7 @@ def _fit(job: Job, cached: bool) -> Fit:
     algorithm, header = job.algorithm, job.header
     if not (algorithm.defines("fit") or _can_tune(job)):
         return Fit(machine=header.machine)
-    code = [header.code["algo"], header.code["dataset"]]
+    code = list(header.code.values())
     if not cached or not reusable(*code) or (algorithm.defines("fit") and not algorithm.defines("state")):
         return _fit_anew(job)
     key = [job.stage.fit_identity, header.dataset.identity, header.algo.name, header.algo.settings, code]
@@ -100,7 +79,7 @@ def _fit_anew(job: Job) -> Fit:
     validation = stage.examples(stage.feed("validation"))
     train = stage.examples(stage.feed("train")) if algorithm.defines("fit") else None
     start = time.perf_counter()
-    with seeded(job, "fit"):
+    with seeded(job.options.fit_seed, "fit", job.device):
         curves = algorithm.fit(train, validation)
         with torch.no_grad():
             tuned = tuning.tune(algorithm, lambda: validation.loss(algorithm))

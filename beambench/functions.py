@@ -9,10 +9,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from beambench.beamformers import Beamformer, Hardware, Hybrid
 from beambench.errors import BeambenchError, InvalidOutputError
+from beambench.settings import validate
 from beambench.tasks.tracking.problem import Slot, Tracker
 from beambench.tasks.transmit.link import LinkBeamformer, LinkProblem, Transceiver
 from beambench.tasks.transmit.precoding import Precoder, Problem
@@ -20,12 +21,14 @@ from beambench.tasks.transmit.precoding import Precoder, Problem
 Function = Callable[..., Any]
 TaskName = Literal["precoding", "link", "tracking"]
 
-_SETTING = (int, float, str, tuple, list, Path, np.ndarray, Tensor, type(None))  # defaults that a record can hold
+# Defaults that a record can hold.
+_SETTING = (int, float, complex, str, tuple, list, Path, np.ndarray, Tensor, type(None))
 
 
 class _Adapter(Beamformer):
     offers: ClassVar[tuple[str, ...]]  # the parameters that may follow the first
     function: ClassVar[Function]
+    origin: ClassVar[Function]  # the caller's object, by which runs are known to be of one algorithm
     wants: ClassVar[list[str]]
     batched: ClassVar[bool]  # it takes the whole batch in torch, not one episode in NumPy
 
@@ -88,6 +91,9 @@ class _Tracking(_Adapter, Tracker):
         return state[0]
 
 
+_ADAPTERS: dict[str, type[_Adapter]] = {"precoding": _Precoding, "link": _Link, "tracking": _Tracking}
+
+
 def _numpy(tensor: Tensor) -> Any:
     return tensor.numpy(force=True).astype(np.complex128)
 
@@ -111,43 +117,53 @@ def _stacked(answers: Iterable[Any]) -> Any:
 def algorithm(
     function: Function, *, task: TaskName = "precoding", hardware: Hardware = "digital", name: str | None = None
 ) -> type[Beamformer]:
-    """The dataclass for a function. Its parameters with defaults become the settings.
+    """The dataclass for a function or a torch module. Its parameters with defaults become the settings.
 
     The first parameter gets one episode's channel (in tracking, one slot's snapshots) as a NumPy array, or the
-    whole batch if it is annotated as a `torch.Tensor`. Others are filled in by name.
+    whole batch if it is annotated as a `torch.Tensor` or is a module's. Others are filled in by name.
     """
-    base: type[_Adapter] = {"precoding": _Precoding, "link": _Link, "tracking": _Tracking}[task]
-    name = name or getattr(function, "__name__", type(function).__name__)
-    parameters = [p for p in inspect.signature(function).parameters.values() if "VAR" not in p.kind.name]
+    base = _ADAPTERS[validate(TaskName, task, "task")]
+    plain = function.func if isinstance(function, partial) else function
+    name, bound = name or getattr(plain, "__name__", type(plain).__name__), getattr(function, "keywords", {})
+    signature = inspect.signature(function.forward if isinstance(function, nn.Module) else function)
+    parameters = [parameter for parameter in signature.parameters.values() if "VAR" not in parameter.kind.name]
     if not parameters:
         raise BeambenchError(f"{name} takes nothing. Give it the channel as its first parameter.")
     first, *rest = parameters
-    own = [parameter for parameter in rest if parameter.name not in base.offers]
-    for parameter in own:
-        if parameter.default is parameter.empty:
-            raise BeambenchError(
-                f"{name} wants '{parameter.name}'. After the first, a parameter needs a default, "
-                f"or one of these names: {', '.join(base.offers)}."
-            )
+    wants = [parameter.name for parameter in rest if parameter.name in base.offers and parameter.name not in bound]
     namespace = {
         "function": staticmethod(function),
-        "wants": [parameter.name for parameter in rest if parameter.name in base.offers],
-        "batched": "Tensor" in str(first.annotation),
-        "hardware": hardware,
-        "__doc__": function.__doc__ or f"The function {name}.",
-        "__module__": function.__module__,
-        "__qualname__": getattr(function, "__qualname__", "<locals>"),
+        "origin": staticmethod(function),
+        "wants": wants,
+        "batched": isinstance(function, nn.Module) or "Tensor" in str(first.annotation),
+        "hardware": validate(Hardware, hardware, "hardware"),
+        "__doc__": plain.__doc__ or f"The function {name}.",
+        "__module__": plain.__module__,
+        "__qualname__": function.__qualname__ if inspect.isfunction(function) else "<object>",  # which holds state
     }
-    own = [parameter for parameter in own if isinstance(parameter.default, _SETTING)]
-    for parameter in own:
+    fields = []
+    for parameter in (parameter for parameter in rest if parameter.name not in wants):
+        if parameter.default is parameter.empty:
+            raise BeambenchError(
+                f"{name} wants '{parameter.name}'. After the first, a parameter needs a default, or one of the names "
+                f"that {task} fills in: {', '.join(base.offers)}. beambench.algorithm(f, task=...) picks another task."
+            )
         if hasattr(base, parameter.name) or parameter.name in namespace:
             raise BeambenchError(f"{name} has a parameter '{parameter.name}', a name that beambench uses. Rename it.")
-    fields = [(p.name, Any, dataclasses.field(default_factory=partial(getattr, p, "default"))) for p in own]
+        if isinstance(parameter.default, _SETTING):
+            default = dataclasses.field(default_factory=partial(getattr, parameter, "default"))
+            fields.append((parameter.name, Path if isinstance(parameter.default, Path) else Any, default))
     return dataclasses.make_dataclass(name, fields, bases=(base,), namespace=namespace)
 
 
 def instance(function: Function, task: Any) -> Beamformer:
-    """The keywords of a `functools.partial` are settings, so that two of them make two rows."""
-    if isinstance(function, partial) and not function.args:
-        return algorithm(function.func, task=task)(**function.keywords)
-    return algorithm(function, task=task)()
+    """The keywords of a `functools.partial` are changed settings, so that two of them make two rows."""
+    if not isinstance(function, partial):
+        return algorithm(function, task=task)()
+    usual = {name: p.default for name, p in inspect.signature(function.func).parameters.items()}
+    given = {name: value for name, value in function.keywords.items() if name in usual and isinstance(value, _SETTING)}
+    defaults = {name: usual[name] if isinstance(usual[name], _SETTING) else None for name in given}
+    cls: Any = algorithm(partial(function, **defaults), task=task)
+    cls.origin = function if function.args or len(given) < len(function.keywords) else function.func
+    made: Beamformer = cls(**given)
+    return made

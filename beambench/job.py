@@ -1,6 +1,7 @@
 """A run's settings, checked and turned into objects before any long work."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -13,9 +14,11 @@ import torch
 from beambench import functions, records
 from beambench.arena import NAME, Arena, Options, choice, instantiate
 from beambench.beamformers import Beamformer
-from beambench.digests import UNSURE, code_digest, digest, input_digests, reusable
+from beambench.digests import digest
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.metrics import Cost, Measure, Metric
+from beambench.provenance import UNSURE, code_digest, input_digests, reusable, state_digest
+from beambench.randomness import seeded
 from beambench.registry import Registry
 from beambench.tasks.base import Task
 
@@ -25,6 +28,7 @@ class Job(Arena):
     """One algorithm in an arena."""
 
     algorithm: Beamformer
+    given_state: str = ""  # a digest of what the caller's instance held
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], shared_channels: Path | None = None) -> "Job":
@@ -32,13 +36,14 @@ class Job(Arena):
         options = Options.from_config(config)
         registry = Registry(options.plugins)
         algo, task = config.get("algo"), config.get("task")
+        state = state_digest(algo) if isinstance(algo, Beamformer | torch.nn.Module) else ""
         if callable(algo) and not isinstance(algo, type | Beamformer):
             named = task.get(NAME) if isinstance(task, Mapping) else task
             algo = functions.instance(algo, registry.tasks.canonical(str(named or "precoding")))
-        algorithm = instantiate(registry.algorithms, algo, "algo")
+        algorithm = _new_algorithm(registry, algo, options)
         source = instantiate(registry.sources, config.get("dataset"), "dataset")
         task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), None))
-        return cls(options, registry, source, task, algorithm, shared_channels=shared_channels)
+        return cls(options, registry, source, task, algorithm, state, shared_channels=shared_channels)
 
     def __post_init__(self) -> None:
         self.algo = choice(self.registry.algorithms, self.algorithm)  # before any tuning
@@ -49,15 +54,14 @@ class Job(Arena):
         if self.algorithm.precomputed:
             self.metrics = {name: metric for name, metric in self.metrics.items() if not isinstance(metric, Cost)}
         self.members = {
-            name: replace(self, algorithm=instantiate(self.registry.algorithms, name, "algo"))
+            name: replace(self, algorithm=_new_algorithm(self.registry, name, self.options), given_state="")
             for name in self.algorithm.uses()
         }
 
     def folds(self) -> list["Job"]:
         """This job, which is the first fold, and one with a new instance of the algorithm for each other."""
         return [self] + [
-            replace(self, fold=fold, algorithm=instantiate(self.registry.algorithms, self.algorithm, "algo"))
-            for fold in range(1, self.task.folds or 1)
+            replace(self, fold=fold, algorithm=copy.deepcopy(self.algorithm)) for fold in range(1, self.task.folds or 1)
         ]
 
     @property
@@ -84,18 +88,39 @@ class Job(Arena):
             fit_seed=self.options.fit_seed,
             device=self.device.type,
             code={
-                "algo": self._algorithm_digest(),
+                "algo": _joined(code_digest(type(job.algorithm)) for job in self._family()),
+                "inputs": _joined(part for job in self._family() for part in job._inputs()),
                 "dataset": code_digest(type(self.requested_source)),
-                "metrics": code_digest(*map(type, _metrics(self.registry, None, self.task_name).values())),
             },
             versions={"python": python_version()} | {p: version(p) for p in ("beambench", "torch", "numpy")},
             machine=_machine(self.device),
         )
 
-    def _algorithm_digest(self) -> str:
-        """Of its code, its members', and the files that its settings name."""
-        code = [code_digest(type(self.algorithm)), *(job._algorithm_digest() for job in self.members.values())]
-        return UNSURE * (not reusable(*code)) + digest([code, input_digests(self.algorithm)])
+    @cached_property
+    def metric_code(self) -> dict[str, str]:
+        """A digest for each registered metric."""
+        by_module = {cls.__module__.partition(".")[0]: cls for cls in self.registry.metrics.values()}
+        digests = {root: code_digest(cls) for root, cls in by_module.items()}
+        return {name: digests[cls.__module__.partition(".")[0]] for name, cls in self.registry.metrics.items()}
+
+    def _family(self) -> Iterator["Job"]:
+        yield self
+        for member in self.members.values():
+            yield from member._family()
+
+    def _inputs(self) -> list[str]:
+        """Stored answers are always read again: each seed has its own file."""
+        return [self.given_state, UNSURE * self.algorithm.precomputed, *input_digests(self.algorithm).values()]
+
+
+def _joined(digests: Iterable[str]) -> str:
+    parts = list(digests)
+    return UNSURE * (not reusable(*parts)) + digest(parts)
+
+
+def _new_algorithm(registry: Registry, given: Any, options: Options) -> Beamformer:
+    with seeded(options.fit_seed, "construct"):  # it may build a network in __post_init__
+        return instantiate(registry.algorithms, given, "algo")
 
 
 def _metrics(registry: Registry, names: tuple[str, ...] | None, task: str) -> dict[str, Measure]:

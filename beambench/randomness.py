@@ -3,10 +3,15 @@
 import hashlib
 import itertools
 import math
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from beambench.digests import digest
 
 
 class Random:
@@ -37,3 +42,23 @@ class Random:
     def normal(self, *shape: int) -> Tensor:
         """N(0, 1): [episode, *shape]."""
         return math.sqrt(2) * self.complex_normal(*shape).real
+
+
+@contextmanager
+def seeded(fit_seed: int, phase: str, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the global generators for plugins that use them, and hand them back as they were.
+
+    Left to itself, cuDNN rounds to TF32's 10 bits, and adds in an order that changes from run to run.
+    """
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    gpus = [device] if device and device.type == "cuda" else []
+    cudnn = torch.backends.cudnn
+    exact = cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False) if gpus else nullcontext()
+    with torch.random.fork_rng(gpus), exact:
+        for seed in (random.seed, np.random.seed, torch.manual_seed if gpus else torch.default_generator.manual_seed):
+            seed(int(digest([fit_seed, phase])[:8], 16))
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002

@@ -75,7 +75,7 @@ class Header(_Model):
     seed: int
     fit_seed: int
     device: str
-    code: dict[str, str]  # digests of the source of the algo, dataset and metrics
+    code: dict[str, str]  # digests of the code of the algo and dataset, and of the algo's input files
     versions: dict[str, str]
     machine: Machine
 
@@ -180,6 +180,7 @@ class Record(_Model):
     scores: dict[str, Score]
     costs: dict[str, Expense]
     traces: dict[str, Series]
+    measured_by: dict[str, str]  # a digest of each metric's code, even if it had to be left out
     curves: dict[str, list[float]]  # from the fit, by epoch
     tuned: dict[str, float]  # settings that the search chose
     reports: dict[str, dict[str, float]]  # the algorithm's own figures, by split
@@ -198,11 +199,6 @@ class Record(_Model):
     @field_serializer("curves", when_used="json")
     def _short_curves(self, curves: dict[str, list[float]]) -> dict[str, list[float]]:
         return {name: curve and rounded(curve, 5) for name, curve in curves.items()}
-
-    @property
-    def metrics(self) -> set[str]:
-        """The names of all that was measured."""
-        return {*self.scores, *self.costs, *self.traces}
 
     def save(self, folder: Path) -> Path:
         path = self.header.path(folder)

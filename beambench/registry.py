@@ -14,12 +14,12 @@ from typing import Any, Generic, TypeVar, cast
 import pluggy
 
 from beambench import functions, hooks
-from beambench.beamformers import Beamformer
+from beambench.beamformers import Beamformer, Hardware
 from beambench.channels.source import Source
 from beambench.digests import digest
 from beambench.errors import BeambenchError, explain, unknown
 from beambench.metrics import Measure
-from beambench.settings import defaults
+from beambench.settings import defaults, validate
 from beambench.tasks.base import Task
 from beambench.tasks.tracking.task import Tracking
 from beambench.tasks.transmit.link import Link
@@ -42,7 +42,8 @@ class Catalog(dict[str, type[T]], Generic[T]):
         if len(owners := self.owners.get(name.lower(), [])) > 1:
             raise BeambenchError(f"{' and '.join(owners)} both name the {self.kind} '{name}'. Rename or remove one.")
         if name.lower() not in self:
-            raise unknown(self.kind, name, self)
+            error = unknown(self.kind, name, self)
+            raise error if self.base is Task else BeambenchError(f"{error} One of your own needs 'plugins=[FILE.py]'.")
         return name.lower()
 
     def name_of(self, cls: type[T]) -> str:
@@ -57,6 +58,8 @@ class Catalog(dict[str, type[T]], Generic[T]):
             )
         if "name" in defaults(cls):
             raise BeambenchError(f"The {self.kind} '{name}' has a setting called 'name'. Call it something else.")
+        if isinstance(hardware := getattr(cls, "hardware", None), str):
+            validate(Hardware, hardware, f"{name}'s hardware")
         return cast(type[T], cls)
 
     def check_publishable(self, cls: type[T]) -> None:

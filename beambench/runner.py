@@ -12,11 +12,12 @@ import torch
 from beambench.bars import progress
 from beambench.beamformers import Beamformer
 from beambench.channels.source import Split
-from beambench.digests import reusable
 from beambench.errors import BeambenchError
-from beambench.fitting import Fit, admit, fit, seeded
+from beambench.fitting import Fit, admit, fit
 from beambench.job import Job
 from beambench.metrics import Cost, Metric, Workload
+from beambench.provenance import reusable
+from beambench.randomness import seeded
 from beambench.records import FORMAT, Expense, Record
 from beambench.report import csv, terminal
 from beambench.scoring import Values, expense, score
@@ -58,7 +59,7 @@ def execute(job: Job) -> Result:
         header.path(out).parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=header.path(out).parent).close()
     fitted, *_ = [fit(fold) for fold in folds]
-    with seeded(job, "score"), torch.no_grad():
+    with seeded(job.options.fit_seed, "score", job.device), torch.no_grad():
         scores = score(folds)
         costs = _costs(job, fitted)
         reports = _reports(job)
@@ -73,13 +74,14 @@ def execute(job: Job) -> Result:
         headline=next(iter(metrics)),
         scores={name: scores.reduce(name, metrics[name]) for name in scores.numerators},
         costs=costs,
+        measured_by={name: job.metric_code[name] for name in job.metrics},
         traces=scores.traces,
         curves=fitted.curves,
         tuned=fitted.tuned,
         reports=reports | _by_fold(folds, scores.values(next(iter(metrics)))),
     )
     if out:
-        _with_earlier_metrics(record, stored(job)).save(out)
+        _with_earlier_metrics(job, record).save(out)
     return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm)
 
 
@@ -92,13 +94,18 @@ def stored(job: Job) -> Record | None:
     return None
 
 
-def _with_earlier_metrics(record: Record, earlier: Record | None) -> Record:
-    """A rerun for a few metrics keeps the others."""
-    if earlier is None:
+def _with_earlier_metrics(job: Job, record: Record) -> Record:
+    """A rerun for a few metrics keeps the others, unless their code has changed."""
+    if (earlier := stored(job)) is None:
         return record
-    costs = earlier.costs if earlier.header.machine == record.header.machine else {}
-    kept = {"scores": earlier.scores | record.scores, "traces": earlier.traces | record.traces}
-    return record.model_copy(update={**kept, "costs": costs | record.costs})
+    valid = {name for name, code in earlier.measured_by.items() if job.metric_code.get(name, code) == code}
+    if earlier.header.machine != record.header.machine:
+        valid -= earlier.costs.keys()
+    merged = {
+        part: {name: value for name, value in getattr(earlier, part).items() if name in valid} | getattr(record, part)
+        for part in ("scores", "traces", "costs", "measured_by")
+    }
+    return record.model_copy(update=merged)
 
 
 def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:

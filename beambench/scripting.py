@@ -15,6 +15,7 @@ from beambench.job import Job
 from beambench.records import Record, load_folder
 from beambench.report import csv, publish
 from beambench.runner import Result, execute
+from beambench.settings import validate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +59,7 @@ def draw(dataset: Dataset, split: Split = "test", **options: Unpack[Keywords]) -
     Tracking: [episode, slot, user, antenna], at noise of power 1, the conditions taking turns among the episodes.
     """
     stage = Arena.of({"dataset": dataset, **options}).stage
-    return stage.channels(stage.feed(split))
+    return stage.channels(stage.feed(validate(Split, split, "split")))
 
 
 def check(algo: Algorithm, **options: Unpack[Keywords]) -> None:
@@ -78,15 +79,25 @@ def load(folder: str | Path = "results") -> list[Record]:
 
 def rows(runs: Iterable[Result | Record]) -> list[dict[str, Any]]:
     """The CSV's rows, for `pandas.DataFrame`. An algorithm's seeds are pooled."""
-    return csv.rows(map(_record, runs))
+    return csv.rows(_records(runs))
 
 
 def plot(runs: Iterable[Result | Record], metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
     """One board's headline, or another metric, with a line for each algorithm."""
     from beambench.report import figures  # matplotlib is slow to import
 
-    return figures.plot(map(_record, runs), metric, ax)
+    return figures.plot(_records(runs), metric, ax)
 
 
-def _record(run: Result | Record) -> Record:
-    return run.record if isinstance(run, Result) else run
+def _records(runs: Iterable[Result | Record]) -> list[Record]:
+    """Of two results under one name, a leaderboard would keep only the later."""
+    given, code, scores = list(runs), dict[object, object](), dict[object, object]()
+    for record in (run.record for run in given if isinstance(run, Result)):
+        header, headline = record.header, record.scores[record.headline]
+        same_code = code.setdefault((header.board, header.algo.label), header.code) == header.code
+        if not (same_code and scores.setdefault(header.key, headline) == headline):
+            raise BeambenchError(
+                f"Different algorithms are called '{header.algo.label}'. Make what differs a parameter and set it "
+                "with functools.partial, or name each with beambench.algorithm(function, name=...)."
+            )
+    return [run.record if isinstance(run, Result) else run for run in given]

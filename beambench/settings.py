@@ -1,6 +1,7 @@
 """A plugin's dataclass is its schema: builds one from the user's values, and reads the values back."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -13,6 +14,8 @@ from beambench.errors import BeambenchError, unknown
 from beambench.tuning import Tunable
 
 T = TypeVar("T")
+
+INCIDENTAL = {"beambench": "incidental"}  # a field's metadata, if the setting is no part of a row's name
 
 _RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 
@@ -47,6 +50,8 @@ def validate(annotation: Any, value: Any, key: str) -> Any:
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] in ("list_type", "tuple_type") and not first["loc"]:
+            if re.fullmatch(r"[-\d.]+(:[-\d.]+)+", str(value)):  # MATLAB's range
+                raise BeambenchError(f"{key}={value} is not valid. Write the list out, as in [0,5,10].") from error
             return validate(annotation, [value], key)  # one value where a list may stand
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise BeambenchError(f"{key}={to_text(value)} is not valid: {reason}.") from error
@@ -55,6 +60,12 @@ def validate(annotation: Any, value: Any, key: str) -> Any:
 
 def values(instance: Any) -> dict[str, Any]:
     return {name: getattr(instance, name) for name in defaults(type(instance))}
+
+
+def identifying(instance: Any) -> dict[str, Any]:
+    """The values that tell one row or board from another: all but those of fields marked `INCIDENTAL`."""
+    incidental = {field.name for field in dataclasses.fields(instance) if field.metadata == INCIDENTAL}
+    return {name: value for name, value in values(instance).items() if name not in incidental}
 
 
 def as_json(instance: Any) -> dict[str, Any]:
@@ -80,7 +91,8 @@ def changed(instance: Any) -> dict[str, Any]:
     usual = {
         name: _plain(value) for name, value in defaults(type(instance)).items() if value is not dataclasses.MISSING
     }
-    return {name: value for name, value in as_json(instance).items() if name not in usual or value != usual[name]}
+    given = {name: _plain(value) for name, value in identifying(instance).items()}
+    return {name: value for name, value in given.items() if name not in usual or value != usual[name]}
 
 
 def to_text(value: Any) -> str:

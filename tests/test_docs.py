@@ -49,7 +49,7 @@ def test_a_pages_examples_run(command, page, row):
 
 @pytest.mark.skipif(not shutil.which("octave-cli"), reason="needs Octave")
 def test_the_matlab_recipe_scores_as_mmse(command):
-    record = follow("matlab.md", command)["file path=my_mmse.mat"]
+    record = follow("matlab.md", command)["file label=my_mmse.mat"]
     assert record.scores["nmse"].quantiles[-1][-1] < 1e-9
 
 

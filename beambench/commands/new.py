@@ -47,13 +47,16 @@ def test_an_episode_does_not_depend_on_how_many_are_drawn():
     assert few.allclose(many[:5])
 """,
     "metric": """\
-import beambench
-import {module}
+from types import SimpleNamespace
+
+import torch
+
+from {module} import {cls}
 
 
-def test_it_lies_between_one_user_served_and_all_alike():
-    result = beambench.run("mmse", task={{"episodes": 50}}, metrics=["{name}"], plugins=[{module}.__file__])
-    assert 1 / 4 <= result.values["{name}"].min() <= result.values["{name}"].max() <= 1
+def test_it_runs_from_one_user_served_to_all_alike():
+    trial = SimpleNamespace(outcome=SimpleNamespace(sinr=torch.tensor([[3.0, 0, 0, 0], [3, 3, 3, 3]])))
+    assert {cls}().measure(trial).tolist() == [1 / 4, 1]
 """,
 }
 _RUNS = {"dataset": "algo=mmse dataset={name}", "metric": "algo=mmse metrics=[{name}]"}

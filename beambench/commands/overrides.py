@@ -77,15 +77,14 @@ def _values(key: str, text: str, registry: Registry, multirun: bool) -> list[Any
     override = _parse(key, _path(text, multirun) if _is_literal(key, text) else text)
     if not override.is_sweep_override():
         return [override.value()]
-    if not multirun:
-        raise BeambenchError(
-            f"{key}={text} lists several values. Add -m to run each"
-            + ("." if key in groups else f", or write {key}=[{text}] for one run with a list.")
-        )
     values = list(itertools.islice(override.sweep_iterator(), MAX_JOBS + 1)) if override.is_discrete_sweep() else []
     if not values:
         raise BeambenchError(f"{key}={text} matches nothing. `beambench list` shows the names.")
-    return list(map(_plain, values))
+    values = list(map(_plain, values))
+    if not multirun:
+        as_list = f", or write {key}={settings.to_text(values[:64])} for one run with a list" * (key not in groups)
+        raise BeambenchError(f"{key}={text} lists several values. Add -m to run each{as_list}.")
+    return values
 
 
 def _plain(value: Any) -> Any:

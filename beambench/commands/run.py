@@ -11,6 +11,7 @@ from beambench.commands.overrides import job_configs, split_argument
 from beambench.errors import BeambenchError, explain
 from beambench.job import Job
 from beambench.records import load_folder
+from beambench.registry import Registry
 from beambench.report import publish, terminal
 from beambench.runner import execute
 from beambench.sweeps import suites
@@ -27,14 +28,16 @@ def main(overrides: list[str], multirun: bool) -> int:
     seconds = Annotated[float, Field(gt=0, le=1e6)] | None
     time_limit = settings.validate(seconds, for_sweep.get("time_limit"), "time_limit")
 
+    if any(key.startswith("hydra.launcher.") for _, key, _ in pairs) and "hydra/launcher" not in " ".join(for_hydra):
+        raise BeambenchError("Choose a launcher for that setting: add hydra/launcher=joblib or hydra/launcher=slurm.")
+    for plugin, reason in Registry().broken.items():
+        print(f"warning: the plugin {plugin} did not load: {reason}", file=sys.stderr)
+
     if "suite" in for_sweep:
         sweeps = [job_configs(sweep, True) for sweep in suites.expand(for_sweep["suite"], arguments)]
     else:
         sweeps = [job_configs(arguments, multirun)]
     jobs = _distinct_jobs([config for sweep in sweeps for config in sweep])  # a typo in any job stops all, now
-    first = jobs[0][1]
-    for plugin, reason in first.registry.broken.items():
-        print(f"warning: the plugin {plugin} did not load: {reason}", file=sys.stderr)
     folders = {job.options.out for _, job in jobs if job.options.out}
     for folder in folders:
         publish.check_folder(folder)
@@ -43,7 +46,7 @@ def main(overrides: list[str], multirun: bool) -> int:
         tally = launch([config for config, _ in jobs], _labels(jobs), for_hydra, time_limit)
         status, written = tally.summarise(), [done.record for done in tally.outcomes.values() if done.record]
     else:
-        status, written = 0, _run_one(first)
+        status, written = 0, _run_one(jobs[0][1])
     for folder in folders:
         _publish(folder, written)
     return status

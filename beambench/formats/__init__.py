@@ -13,6 +13,7 @@ _READERS = {
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), hdf5.arrays),
     **dict.fromkeys((".csv", ".tsv", ".txt"), text.arrays),
 }
+SUFFIXES = tuple(_READERS)
 _PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
 

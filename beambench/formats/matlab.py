@@ -18,6 +18,9 @@ _CURE = "Save it with save(..., '-v7.3'), which is read in chunks."
 def arrays(path: Path) -> dict[str, Stored]:
     from scipy.io import matlab
 
+    with path.open("rb") as file:
+        if file.read(19) == b"# Created by Octave":
+            raise BeambenchError(f"{path} is in Octave's text format. Save it again with -v7.")
     if matlab.matfile_version(str(path))[0] == 2:
         return hdf5.matlab_arrays(path)
     if path.stat().st_size > _MAX_BYTES:  # the list of variables does not show what cells and structs hold

@@ -133,8 +133,7 @@ def _same(ours: Sequence[float], theirs: Sequence[float]) -> bool:
 
 
 def _row(records: list[Record]) -> Row:
-    latest = records[-1].header.code
-    current = [r for r in records if all(r.header.code.get(part) == latest.get(part) for part in ("algo", "dataset"))]
+    current = [record for record in records if record.header.code == records[-1].header.code]
     return Row(current, len(records) - len(current))
 
 

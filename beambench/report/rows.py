@@ -75,7 +75,9 @@ class Row:
         return Row([record for record in self.records if record.header.seed in seeds])
 
     def having(self, metric: str) -> list[Record]:
-        return [record for record in self.records if metric in record.scores or metric in record.traces]
+        """The records that measured it as the latest one did."""
+        found = [record for record in self.records if metric in record.scores or metric in record.traces]
+        return [record for record in found if record.measured_by.get(metric) == found[-1].measured_by.get(metric)]
 
     def blocks(self, metric: str) -> Floats:
         """[numerator or denominator, condition, block]"""

@@ -145,7 +145,10 @@ def _seed_notes(ranking: Ranking) -> Iterator[str]:
 
 
 def _left_out(board: Board) -> Iterator[str]:
+    latest = {row.header.algo.name: row for row in sorted(board.rows, key=lambda row: row.records[-1].created)}
     for row in board.rows:
+        if row.header.code.get("algo") != (newer := latest[row.header.algo.name]).header.code.get("algo"):
+            yield f"{row.label}: made with earlier code than {newer.label}. Run it again before you compare them."
         if row.outdated:
             yield f"{row.label}: left out {text.plural(row.outdated, 'record')} made with earlier code."
     for record in board.misfits:

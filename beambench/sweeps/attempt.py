@@ -30,7 +30,7 @@ def attempt(order: Order) -> Outcome:
 
 def already_done(job: Job) -> Outcome | None:
     record = stored(job)
-    if record and job.metrics.keys() <= record.metrics:
+    if record and all(record.measured_by.get(name) == job.metric_code[name] for name in job.metrics):
         return _success("already done", job, record)
     return None
 

@@ -3,11 +3,13 @@
 import itertools
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 import beambench
 
@@ -71,18 +73,21 @@ class FLOPs(beambench.Cost):
         return [] if count is None else [count / call.decisions]
 
 
-def _held(value: object, seen: set[int]) -> Iterator[Tensor]:
-    """The tensors that an algorithm keeps between calls, each once."""
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, beambench.Beamformer | nn.Module):
-        yield from _held(vars(value), seen)
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _held(item, seen)
+class _UsedParameters(TorchFunctionMode):
+    def __init__(self) -> None:
+        self.found: list[Tensor] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.found += [value for value in beambench.held((args, kwargs)) if isinstance(value, nn.Parameter)]
+        return func(*args, **(kwargs or {}))
+
+
+def _kept(workload: beambench.Workload) -> list[Tensor]:
+    """The tensors that an algorithm holds, and any parameters that it uses from elsewhere, as a function does."""
+    call = workload.pose(range(1))
+    with (used := _UsedParameters()):
+        call.run()
+    return [value for value in beambench.held((workload.algorithm, used.found)) if isinstance(value, Tensor)]
 
 
 @dataclass
@@ -100,7 +105,7 @@ class Memory(beambench.Cost):
             call.run()
         events = [event for event in profiler.kineto_results.events() if event.name() == "[memory]"]
         changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
-        kept = sum(tensor.nbytes for tensor in _held(workload.algorithm, set()))
+        kept = sum(tensor.nbytes for tensor in _kept(workload))
         return [max(itertools.accumulate(changes, initial=kept)) / 1000]
 
 
@@ -111,9 +116,10 @@ class Parameters(beambench.Cost):
     portable = True
 
     def measure(self, workload: beambench.Workload) -> list[float]:
-        trainable = [tensor for tensor in _held(workload.algorithm, set()) if isinstance(tensor, nn.Parameter)]
-        if workload.algorithm.defines("fit") and not trainable:
-            return []  # it learns something that cannot be seen from here
+        trainable = [tensor for tensor in _kept(workload) if isinstance(tensor, nn.Parameter)]
+        unseen = workload.algorithm.defines("fit") or not beambench.stays_in_torch(workload.pose(range(1)).run)
+        if unseen and not trainable:
+            return []  # it may have learned something that cannot be seen from here
         return [sum(tensor.numel() * (1 + tensor.is_complex()) for tensor in trainable)]
 
 

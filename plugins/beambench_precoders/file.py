@@ -1,6 +1,6 @@
 """Scores precoders that were computed elsewhere, from the problems that `beambench export` wrote."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,11 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
     tasks = ("precoding", "link")
     precomputed = True
 
-    path: Path
+    path: Path = field(metadata=beambench.INCIDENTAL)
+    label: str | None = None  # the row's name, by default the path. Files for several seeds share one
+
+    def __post_init__(self) -> None:
+        self.label = self.label or str(self.path)
 
     @cached_property
     def hardware(self) -> beambench.Hardware:  # type: ignore[override]

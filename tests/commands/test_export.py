@@ -123,3 +123,12 @@ def test_a_bad_export_writes_nothing(command, arguments, message):
     run = command("export", *arguments.split())
     assert (run.status, message in run.err) == (1, True)
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("old.mat", "mine")]
+
+
+def test_files_for_two_seeds_pool_under_one_label_and_are_always_read_again(command):
+    for seed in (0, 1):
+        command("export", f"p{seed}.npz", *BOARD, f"seed={seed}")
+        np.savez(f"F{seed}.npz", **numpy_answers(f"p{seed}.npz"))
+        run = ["run", "-m", "algo=file", f"algo.path=F{seed}.npz", "algo.label=mine", f"seed={seed}", *BOARD]
+        assert all("1 ran" in command(*run).out for _ in range(2))
+    assert {(row["algo"], row["n"]) for row in beambench.rows(beambench.load())} == {("file label=mine", 120)}

@@ -1,10 +1,13 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import beambench
 from beambench.registry import Registry
+from beambench.templates import metric
 from support import QUICK_ARGUMENTS, quick_run
 
 PLUGIN = '''
@@ -81,6 +84,7 @@ def test_a_broken_or_usurping_package_harms_no_other(monkeypatch, command):
     listing = command("list").out
     assert "a_broken_one did not load: OverflowError: too much" in listing
     assert "a_usurper did not load" in listing
+    assert "OverflowError: too much" in command("run", "algo=the_broken_ones").err
     assert Registry().algorithms["mmse"].__name__ == "MMSE"
 
 
@@ -101,15 +105,40 @@ def test_a_hook_may_name_a_function_whose_defaults_are_settings(command):
 
 
 def test_a_sweep_runs_again_when_a_neighbour_or_a_named_file_changes(command):
-    code = PLUGIN.replace("    style:", '    weights: Path = Path("w")\n    style:') + "def later():\n    import aide\n"
+    code = (
+        PLUGIN.replace("    style:", '    weights: Path = Path("w")\n    style:')
+        + "def later():\n    from lab.aide import x\n"
+    )
     Path("mine.py").write_text(f"from pathlib import Path{code}")
-    for file in ("aide.py", "bystander.py", "w"):
+    Path("lab").mkdir()
+    Path("lab/aide.py").write_text("from . import deeper")
+    for file in ("lab/deeper.py", "bystander.py", "w"):
         Path(file).write_text("")
     arguments = ["run", "-m", "plugins=[mine.py]", "algo=mine", *QUICK_ARGUMENTS]
     command(*arguments)
-    for file, outcome in (("bystander.py", "1 already done"), ("w", "1 ran"), ("aide.py", "1 ran")):
+    for file, outcome in (("bystander.py", "1 already done"), ("w", "1 ran"), ("lab/deeper.py", "1 ran")):
         Path(file).write_text("# edited")
         assert outcome in command(*arguments).out
+
+
+def test_a_metric_plugin_leaves_the_other_metrics_and_finished_jobs_alone(command):
+    Path("fair.py").write_text(inspect.getsource(metric))
+    command("run", "-m", "algo=mrt", *QUICK_ARGUMENTS, "metrics=[sinr]")
+    command("run", "plugins=[fair.py]", "algo=mrt", *QUICK_ARGUMENTS, "metrics=[example]")
+    assert "1 already done" in command("run", "-m", "algo=mrt", *QUICK_ARGUMENTS, "metrics=[sinr]").out
+    command("run", "algo=mrt", *QUICK_ARGUMENTS)
+    assert beambench.load()[0].scores.keys() == {"sum_rate", "sinr", "example"}
+    Path("fair.py").write_text(inspect.getsource(metric) + "# edited")
+    command("run", "plugins=[fair.py]", "algo=mrt", *QUICK_ARGUMENTS)
+    assert beambench.load()[0].scores.keys() == {"sum_rate", "sinr"}
+
+
+def test_another_setting_from_before_an_edit_is_marked(command):
+    Path("mine.py").write_text(PLUGIN)
+    command("run", "plugins=[mine.py]", "algo=mine", "algo.style=shy", *QUICK_ARGUMENTS)
+    Path("mine.py").write_text(PLUGIN + "# edited")
+    run = command("run", "plugins=[mine.py]", "algo=mine", *QUICK_ARGUMENTS)
+    assert "mine style=shy: made with earlier code than mine." in run.out
 
 
 def test_help_and_the_leaderboard_need_no_torch():

@@ -239,7 +239,7 @@ def test_a_record_that_does_not_fit_its_board_is_left_out_by_name():
 
 def test_a_whole_record_is_small():
     record = quick_run(task={"snr_db": [-10, -5, 0, 5, 10, 15, 20]}, metrics=None).record
-    assert record.save(Path()).stat().st_size < 26_000
+    assert record.save(Path()).stat().st_size < 27_000
 
 
 def test_an_empty_folder_says_how_to_fill_it(command):

@@ -1,5 +1,6 @@
 """Plain functions as algorithms."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -122,3 +123,76 @@ def test_drawn_channels_are_those_that_are_scored():
     np.testing.assert_allclose(rates("mrt", "o1_60")[1], expected, rtol=1e-5)
     assert beambench.draw("rayleigh", "validation", task={"train_episodes": 50}).shape == (10, 4, 8)
     assert beambench.draw("rayleigh", task={"name": "tracking", "episodes": 3, "slots": 120}).shape == (3, 120, 3, 8)
+
+
+class Shrink(torch.nn.Module):
+    def __init__(self, share):
+        super().__init__()
+        self.share = torch.nn.Parameter(torch.full((4,), share))
+
+    def forward(self, h):
+        return beambench.equal_power(h.mH) * self.share
+
+
+def test_a_trained_network_is_scored_with_its_weights_and_its_parameters_however_it_is_given():
+    @dataclass
+    class Holder(beambench.Precoder):
+        def __post_init__(self):
+            self.network = Shrink(1.0)
+
+        def precode(self, problem):
+            return self.network(problem.channel)
+
+    def function(h: torch.Tensor):
+        return holder.network(h)
+
+    holder = Holder()
+    before = quick_run(holder).record.header.code
+    holder.network.load_state_dict(Shrink(0.5).state_dict())
+    for algo in (holder, holder.network, function):
+        result = quick_run(algo, metrics=["power", "parameters"])
+        assert result.values["power"].mean() == pytest.approx(0.25)
+        assert result.record.costs["parameters"].median == 4
+    assert before != quick_run(holder).record.header.code == quick_run(holder, seed=1).record.header.code
+
+
+def test_a_network_that_is_built_with_the_instance_follows_the_fit_seed():
+    @dataclass
+    class Early(beambench.Precoder):
+        def __post_init__(self):
+            self.share = torch.rand(())
+
+        def precode(self, problem):
+            return self.share * beambench.equal_power(problem.channel.mH)
+
+    first, again, other = (rates(Early, fit_seed=seed).mean() for seed in (0, 0, 1))
+    assert first == again != other
+
+
+def test_a_partial_may_bind_anything_and_pools_over_seeds():
+    def general(h, noise, loading, finish=np.conj):
+        return finish(numpy_mmse(h, noise, loading))
+
+    bound = partial(general, loading=1, noise=0.0, finish=np.positive)
+    np.testing.assert_allclose(rates(bound), rates("zf"), rtol=1e-4)
+    results = [quick_run(partial(general, loading=2), seed=seed) for seed in (0, 1)]
+    assert {(row["algo"], row["n"]) for row in beambench.rows(results)} == {("general loading=2", 120)}
+
+
+def test_results_that_would_hide_one_another_are_refused():
+    results = [quick_run(lambda h, noise: numpy_mmse(h, noise, loading)) for loading in (1, 9)]  # noqa: B023
+    with pytest.raises(beambench.BeambenchError, match="Different algorithms are called"):
+        beambench.rows(results)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: beambench.draw("rayleigh", "Test"),
+        lambda: beambench.algorithm(phases, hardware="hybrid"),
+        lambda: beambench.algorithm(phases, task="Link"),
+    ],
+)
+def test_a_mistyped_choice_is_refused(call):
+    with pytest.raises(beambench.BeambenchError, match="it should be '"):
+        call()

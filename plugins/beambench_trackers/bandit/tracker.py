@@ -48,6 +48,7 @@ class Bandit(beambench.Tracker):
         if setup.pilots < 2:
             raise beambench.UnsupportedError("One pilot cannot tell signal from interference. Raise task.pilots.")
         self._setup = setup
+        vars(self).pop("_policy", None)  # that of an earlier run
         if not any(arm.defines("fit") or arm.uses() for arm in self.members.values()):
             self._within_budget()  # refuse now, unless an arm cannot run before it is fitted
 
