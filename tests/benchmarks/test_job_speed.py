@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,15 @@ import pytest
 import beambench
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads a child's peak memory as Linux gives it")
+
+
+# A child's peak memory starts at its parent's, so the parent must be a small process, not pytest.
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)
+"""
 
 
 class Usage(NamedTuple):
@@ -24,12 +32,9 @@ def python(*arguments):
     """A fresh process of one thread, with no results or cached fits to resume from."""
     for folder in ("results", "cache"):
         shutil.rmtree(folder, ignore_errors=True)
-    start = time.perf_counter()
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, env=environment)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    return Usage(time.perf_counter() - start, usage.ru_maxrss / 1000)
+    figures = subprocess.check_output([sys.executable, "-c", STOPWATCH, sys.executable, *arguments], env=environment)
+    return Usage(*map(float, figures.split()))
 
 
 def run(*settings):
