@@ -33,10 +33,11 @@ def train(
 
     With `patience`, it stops after that many epochs without a better validation loss, and keeps the best weights.
     With `anneal`, the learning rate rises to the optimizer's over the first 5 % of the steps, then falls to 0.
+    Without it the rate is left alone, so a schedule of your own may set it.
     Returns the training and validation loss of each epoch, and leaves the network in evaluation mode.
     """
     steps = epochs * math.ceil(len(data[0]) / batch_size)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _annealed(step, steps) if anneal else 1)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _annealed(step, steps)) if anneal else None
 
     def run_epoch(tensors: Sequence[Tensor], learn: bool) -> float:
         network.train(learn)
@@ -51,7 +52,8 @@ def train(
                 if max_gradient_norm is not None:
                     nn.utils.clip_grad_norm_(network.parameters(), max_gradient_norm)
                 optimizer.step()
-                schedule.step()
+                if schedule:
+                    schedule.step()
             total += value.detach() * len(batch)
         return float(total) / count
 

@@ -36,3 +36,12 @@ def test_an_annealed_rate_warms_up_and_falls_to_nothing():
 
 def test_gradients_are_clipped():
     assert descend(slope=1000, epochs=2, max_gradient_norm=0.5)[0] == pytest.approx(1)
+
+
+def test_a_schedule_of_the_callers_own_is_left_alone():
+    network, nothing = nn.ParameterList([torch.zeros(())]), [torch.zeros(1)]
+    optimizer = torch.optim.SGD(network.parameters(), lr=1)
+    halving = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+    optimizer.register_step_post_hook(lambda *_: halving.step())
+    beambench.train(network, lambda _: -network[0], optimizer, nothing, nothing, epochs=3, batch_size=1)
+    assert network[0].item() == 1 + 1 / 2 + 1 / 4
