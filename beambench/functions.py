@@ -1,5 +1,6 @@
 """Makes an algorithm of a plain function, whose parameters say by their names what it wants."""
 
+import copy
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable
@@ -28,12 +29,17 @@ _SETTING = (int, float, complex, str, tuple, list, Path, np.ndarray, Tensor, typ
 class _Adapter(Beamformer):
     offers: ClassVar[tuple[str, ...]]  # the parameters that may follow the first
     function: ClassVar[Function]
-    origin: ClassVar[Function]  # the caller's object, by which runs are known to be of one algorithm
+    _origin: ClassVar[Function]  # the caller's object, by which runs are known to be of one algorithm
     wants: ClassVar[list[str]]
     batched: ClassVar[bool]  # it takes the whole batch in torch, not one episode in NumPy
 
+    def prepare(self, setup: Any) -> None:
+        """In training mode a network would drop units, and learn batch statistics from the test channels."""
+        if isinstance(self.function, nn.Module):
+            vars(self)["function"] = copy.deepcopy(self.function).to(setup.device).eval()
+
     def _call(self, first: Any, **offered: Any) -> Any:
-        return type(self).function(first, **{name: offered[name] for name in self.wants}, **self._settings())
+        return self.function(first, **{name: offered[name] for name in self.wants}, **self._settings())
 
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in getattr(self, "__dataclass_fields__", ())}
@@ -133,7 +139,7 @@ def algorithm(
     wants = [parameter.name for parameter in rest if parameter.name in base.offers and parameter.name not in bound]
     namespace = {
         "function": staticmethod(function),
-        "origin": staticmethod(function),
+        "_origin": staticmethod(function),
         "wants": wants,
         "batched": isinstance(function, nn.Module) or "Tensor" in str(first.annotation),
         "hardware": validate(Hardware, hardware, "hardware"),
@@ -164,6 +170,6 @@ def instance(function: Function, task: Any) -> Beamformer:
     given = {name: value for name, value in function.keywords.items() if name in usual and isinstance(value, _SETTING)}
     defaults = {name: usual[name] if isinstance(usual[name], _SETTING) else None for name in given}
     cls: Any = algorithm(partial(function, **defaults), task=task)
-    cls.origin = function if function.args or len(given) < len(function.keywords) else function.func
+    cls._origin = function if function.args or len(given) < len(function.keywords) else function.func
     made: Beamformer = cls(**given)
     return made

@@ -36,7 +36,7 @@ class Job(Arena):
         options = Options.from_config(config)
         registry = Registry(options.plugins)
         algo, task = config.get("algo"), config.get("task")
-        state = state_digest(algo) if isinstance(algo, Beamformer | torch.nn.Module) else ""
+        state = state_digest(algo)
         if callable(algo) and not isinstance(algo, type | Beamformer):
             named = task.get(NAME) if isinstance(task, Mapping) else task
             algo = functions.instance(algo, registry.tasks.canonical(str(named or "precoding")))
@@ -59,7 +59,7 @@ class Job(Arena):
         }
 
     def folds(self) -> list["Job"]:
-        """This job, which is the first fold, and one with a new instance of the algorithm for each other."""
+        """This job, which is the first fold, and one with a copy of the algorithm for each other."""
         return [self] + [
             replace(self, fold=fold, algorithm=copy.deepcopy(self.algorithm)) for fold in range(1, self.task.folds or 1)
         ]

@@ -10,10 +10,11 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from beambench import settings
-from beambench.beamformers import held
+from beambench.beamformers import Beamformer, held
 from beambench.digests import digest, file_digest
 
 UNSURE = "~"  # starts a digest that may miss a change: it tells rows apart, but nothing is reused under it
@@ -36,7 +37,7 @@ def code_digest(cls: type) -> str:
     roots = {base.__module__.partition(".")[0] for base in cls.__mro__} - sys.stdlib_module_names - {"torch"}
     digests = sorted(map(_root_digest, roots), key=str)
     if None in digests or "<" in cls.__qualname__:
-        return UNSURE + _token(getattr(cls, "origin", cls))  # a function gets a new class for each run
+        return UNSURE + _token(_origin(cls))
     return UNSURE * ("__main__" in roots) + digest(digests)
 
 
@@ -49,13 +50,24 @@ def input_digests(plugin: object) -> dict[str, str]:
     return {name: file_digest(Path(value)) for name, value in named.items() if os.path.isfile(value)}  # noqa: PTH113
 
 
-def state_digest(instance: object) -> str:
-    """Of what a caller's object holds besides its settings, such as loaded weights. Empty if that is nothing."""
+def state_digest(given: object) -> str:
+    """Of what a caller's algorithm holds besides its settings, such as loaded weights. Empty if that is nothing."""
+    if not isinstance(instance := _origin(given), Beamformer | nn.Module):
+        return ""
     fields = getattr(instance, "__dataclass_fields__", ())
     state = {name: value for name, value in vars(instance).items() if name not in fields}
-    leaves = [leaf.numpy(force=True) if isinstance(leaf, Tensor) else leaf for leaf in held(state)]
-    parts = [hashlib.sha256(x.tobytes()).hexdigest() if isinstance(x, np.ndarray) else repr(x) for x in leaves]
-    return UNSURE + digest(parts) if state else ""
+    return UNSURE + digest(list(map(_contents, held(state)))) if state else ""
+
+
+def _contents(value: object) -> str:
+    if isinstance(value, Tensor):  # NumPy has no bfloat16, and no sparse arrays
+        value = value.to_dense().to(torch.complex128).numpy(force=True)
+    return hashlib.sha256(value.tobytes()).hexdigest() if isinstance(value, np.ndarray) else repr(value)
+
+
+def _origin(algorithm: object) -> object:
+    """The function or module that it was made from, if any: that gets a new class for each run."""
+    return getattr(algorithm, "_origin", algorithm)
 
 
 def _token(owner: object) -> str:

@@ -10,7 +10,7 @@ import torch
 
 import beambench
 from beambench.records import load_folder
-from beambench_precoders.linear import mmse
+from beambench_precoders.linear import MRT, mmse
 from support import quick_run
 
 
@@ -154,6 +154,36 @@ def test_a_trained_network_is_scored_with_its_weights_and_its_parameters_however
         assert result.values["power"].mean() == pytest.approx(0.25)
         assert result.record.costs["parameters"].median == 4
     assert before != quick_run(holder).record.header.code == quick_run(holder, seed=1).record.header.code
+
+
+def test_a_module_is_scored_in_evaluation_mode_and_left_as_it_was():
+    class Dropping(Shrink):
+        def forward(self, h):
+            return super().forward(h) * torch.nn.functional.dropout(torch.ones(4), 1, self.training)
+
+    network = Dropping(0.5).bfloat16()
+    assert quick_run(network, metrics=["power"]).values["power"].mean() == pytest.approx(0.25)
+    assert network.training
+
+
+def test_a_named_module_that_is_trained_further_is_not_pooled_with_its_former_self():
+    network = Shrink(1.0)
+    named = beambench.algorithm(network, name="mine")
+    before = quick_run(named).record.header.code
+    assert quick_run(named, seed=1).record.header.code == before
+    network.load_state_dict(Shrink(0.5).state_dict())
+    assert quick_run(named, seed=2).record.header.code != before
+
+
+def test_a_class_that_is_defined_again_is_other_code_even_with_a_setting_called_origin():
+    def define():
+        @dataclass
+        class Mine(MRT):
+            origin: int = 0
+
+        return Mine
+
+    assert quick_run(define()).record.header.code != quick_run(define()).record.header.code
 
 
 def test_a_network_that_is_built_with_the_instance_follows_the_fit_seed():
