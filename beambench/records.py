@@ -1,6 +1,7 @@
 """The stored result of one run: one JSON file. Pages are made from these alone."""
 
 import json
+import math
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final, Literal, Self
@@ -199,6 +200,11 @@ class Record(_Model):
     @field_serializer("curves", when_used="json")
     def _short_curves(self, curves: dict[str, list[float]]) -> dict[str, list[float]]:
         return {name: curve and rounded(curve, 5) for name, curve in curves.items()}
+
+    def has_channels_of(self, other: "Record") -> bool:
+        """But for the rounding of another machine."""
+        pairs = zip(self.checksum, other.checksum, strict=True)
+        return all(math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9 * sum(self.checksum)) for a, b in pairs)
 
     def save(self, folder: Path) -> Path:
         path = self.header.path(folder)

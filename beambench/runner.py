@@ -95,8 +95,8 @@ def stored(job: Job) -> Record | None:
 
 
 def _with_earlier_metrics(job: Job, record: Record) -> Record:
-    """A rerun for a few metrics keeps the others, unless their code has changed."""
-    if (earlier := stored(job)) is None:
+    """A rerun for a few metrics keeps the others, unless their code or the channels have changed."""
+    if (earlier := stored(job)) is None or not earlier.has_channels_of(record):
         return record
     valid = {name for name, code in earlier.measured_by.items() if job.metric_code.get(name, code) == code}
     if earlier.header.machine != record.header.machine:

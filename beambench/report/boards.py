@@ -1,7 +1,6 @@
 """Groups records into boards, and says what sets two boards apart."""
 
 import itertools
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -121,15 +120,10 @@ def _board(records: list[Record]) -> Board:
     layouts = grouped(reversed(records), lambda record: repr((record.conditions, record.block_sizes, record.headline)))
     usual, *others = sorted(layouts.values(), key=len, reverse=True)
     # An edited dataset may give other channels under the same name. Those of the latest run stand.
-    checksums = {record.header.seed: record.checksum for record in reversed(usual)}
-    fits = grouped(reversed(usual), lambda record: _same(record.checksum, checksums[record.header.seed]))
+    latest = {record.header.seed: record for record in reversed(usual)}
+    fits = grouped(reversed(usual), lambda record: record.has_channels_of(latest[record.header.seed]))
     rows = map(_row, grouped(fits[True], lambda record: record.header.algo.label).values())
     return Board(Ranking([(row,) for row in rows]), [*itertools.chain(*others), *fits.get(False, [])])
-
-
-def _same(ours: Sequence[float], theirs: Sequence[float]) -> bool:
-    """But for the rounding of another machine."""
-    return all(math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9 * sum(ours)) for a, b in zip(ours, theirs, strict=True))
 
 
 def _row(records: list[Record]) -> Row:

@@ -1,5 +1,6 @@
 """The cache of fits, and what replaces a record."""
 
+import inspect
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import beambench
 from beambench.records import load_folder
+from beambench.templates import dataset
 from support import quick_run
 
 PLUGIN = """
@@ -112,6 +114,15 @@ def test_a_rerun_for_one_metric_keeps_the_others():
     quick_run(metrics=["power"], out="results")
     [record], _ = load_folder(Path("results"))
     assert {*record.scores, *record.costs} == {"sum_rate", "sinr", "power", "parameters"}
+
+
+def test_a_rerun_on_other_channels_keeps_no_earlier_metric():
+    code = inspect.getsource(dataset).replace("self.k_factor**0.5", 'float(Path("direct").read_text())')
+    Path("mine.py").write_text(f"from pathlib import Path\n{code}")
+    for direct, metric in (("0", "sinr"), ("1", "power")):
+        Path("direct").write_text(direct)
+        quick_run(dataset="example", metrics=[metric], plugins=["mine.py"], out="results")
+    assert beambench.load()[0].scores.keys() == {"sum_rate", "power"}
 
 
 def test_an_algorithm_that_trains_is_refused_without_training_data(learn):
