@@ -50,6 +50,17 @@ def test_future_slots_leave_past_weights_unchanged_and_none_beats_the_optimum(na
     assert first.loss_db.min() > -1e-4
 
 
+@pytest.mark.parametrize("count", [1, 64])
+def test_a_report_gets_the_interval_that_a_score_has(count):
+    @dataclass
+    class Reporting(Matched):
+        def report(self, episodes):
+            return {"ci95": episodes.interval(episodes.track(self).loss_db.mean(1)) or 0}
+
+    result = run(Reporting(), episodes=count)
+    assert result.record.reports["test"]["ci95"] == pytest.approx(result.rows()[0]["ci95"] or 0, rel=1e-3)
+
+
 @given(st.integers(1, 6), st.integers(1, 9), st.floats(-30, 40), st.integers(0, 999))
 def test_the_optimum_is_the_direct_solves_and_bounds_any_weights(users, antennas, level_db, seed):
     h = gaussian(users, antennas, seed=seed, dtype=torch.complex128) * 10 ** (level_db / 20)

@@ -232,9 +232,9 @@ def test_the_report_of_a_known_course():
     assert figures["slots to re-adapt, censored"] == (5 + 20) / 2
     assert figures["changes re-adapted to (%)"] == 50
 
-    figures = report.gain(loss, {"a": alone[..., 0], "b": alone[..., 1]}, [1] * len(loss))
+    figures = report.gain(loss, {"a": alone[..., 0], "b": alone[..., 1]}, lambda gains: float(gains[0] - gains[1]))
     assert figures["gain over the best fixed arm (dB)"] == pytest.approx((0.625 - 0.5) / 2)
-    assert figures["± its 95 % interval (dB)"] == pytest.approx(12.706 * 1.125 / 2, rel=1e-4)
+    assert figures["± its 95 % interval (dB)"] == pytest.approx(1.125)
 
     allowed[:, 1] = False
     assert report.selection(loss, choice * 0, alone, allowed, torch.arange(40) // 20)["selection accuracy (%)"] == 100

@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from beambench.channels.feed import Feed
 from beambench.errors import BeambenchError
 from beambench.randomness import Random
+from beambench.statistics import block_means
 from beambench.tasks.tracking.clip import Clip
 from beambench.tasks.tracking.problem import Tracker, TrackingSetup
 from beambench.tasks.tracking.trial import Track, follow
@@ -30,11 +33,6 @@ class Episodes:
     def __len__(self) -> int:
         return len(self._feed)
 
-    @property
-    def block_sizes(self) -> list[int]:
-        """Episodes in one block may share positions, so an interval must rest on the blocks' means."""
-        return [int(size) for size in self._feed.block_sizes]
-
     def clips(self, count: int | None = None, change_share: float = 0.0) -> Iterator[Clip]:
         """The first `count` episodes with their truth, a batch at a time. That share has an abrupt change."""
         if self._feed.request.split == "test":
@@ -50,6 +48,12 @@ class Episodes:
     def loss(self, tracker: Tracker) -> float:
         """The mean loss to the optimum in dB, on the first few hundred episodes."""
         return float(torch.cat([self._follow(tracker, *held).loss_db for held in self._held]).mean())
+
+    def interval(self, values: Tensor) -> float | None:
+        """Half the 95 % interval of the mean of `values` [episode], as for a score. None for a single block."""
+        sizes = self._feed.block_sizes
+        means = np.array([[float(block.mean()) for block in values.split(sizes.tolist())]])
+        return block_means(means, sizes.astype(float)).estimates()[0].ci95
 
     @cached_property
     def _held(self) -> list[tuple[Feed, list[Clip]]]:

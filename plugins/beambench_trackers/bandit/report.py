@@ -1,24 +1,23 @@
 """Judges a bandit's choices against each of its arms run alone."""
 
 import math
+from collections.abc import Callable
 
 import torch
-from scipy.special import stdtrit
 from torch import Tensor
 
 _WINDOW, _HITS = 10, 8  # the bandit settles on an arm with a pick that begins 8 in 10 slots
 _CHECKPOINTS = (8, 4, 2, 1)  # regret is given after an eighth of the scored slots, a quarter, and so on
 
 
-def gain(loss: Tensor, fixed: dict[str, Tensor], block_sizes: list[int]) -> dict[str, float]:
-    """Over the arm with the least mean loss, paired by block of episodes. Losses are in dB, [episode, slot]."""
+def gain(loss: Tensor, fixed: dict[str, Tensor], interval: Callable[[Tensor], float | None]) -> dict[str, float]:
+    """Over the arm with the least mean loss, paired by episode. Losses are in dB, [episode, slot]."""
     best = min(fixed, key=lambda name: float(fixed[name].mean()))
     gains = (fixed[best] - loss).mean(1)
     figures = {f"loss of {name} alone (dB)": float(alone.mean()) for name, alone in fixed.items()}
     figures["gain over the best fixed arm (dB)"] = float(gains.mean())
-    if (blocks := len(block_sizes)) > 1:
-        spread = float(torch.stack([block.mean() for block in gains.split(block_sizes)]).std())
-        figures["± its 95 % interval (dB)"] = float(stdtrit(blocks - 1, 0.975) * spread / blocks**0.5)
+    if (ci95 := interval(gains)) is not None:
+        figures["± its 95 % interval (dB)"] = ci95
     return figures
 
 

@@ -85,7 +85,7 @@ class Bandit(beambench.Tracker):
         slots = range(first, first + loss.shape[1])
         allowed = torch.tensor([arms.allowed(index) for index in slots])
         fixed = {name: alone[..., arm] for arm, name in enumerate(arms.names) if allowed[:, arm].all()}
-        figures = report.gain(loss, fixed, episodes.block_sizes)
+        figures = report.gain(loss, fixed, episodes.interval)
         figures |= report.selection(loss, choice, alone, allowed, torch.tensor(slots) // episodes.segment)
         for arm, name in enumerate(arms.names):
             figures[f"slots given to {name} (%)"] = 100 * float((choice == arm).double().mean())
