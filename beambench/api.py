@@ -5,7 +5,8 @@ from beambench.batched import interleaved, matmul, solve_positive
 from beambench.beamformers import Beamformer, Hardware, Hybrid, held
 from beambench.channels.arrays import Array, Axis, phasor
 from beambench.channels.rays import Rays, RaySource, synthesise
-from beambench.channels.recording import AxisName, Recording
+from beambench.channels.recording import Recording
+from beambench.channels.slabs import AxisName
 from beambench.channels.source import Channels, Description, Motion, Request, Sizes, Source, Split, Supply, shuffled
 from beambench.digests import file_digest
 from beambench.errors import BeambenchError, UnsupportedError, unknown
@@ -24,7 +25,7 @@ from beambench.runner import Result
 from beambench.scripting import check, draw, load, plot, rows, run
 from beambench.settings import INCIDENTAL
 from beambench.stopping import steps_between_checks
-from beambench.tasks.tracking.clip import Clip, optimal_sinr, output_sinr
+from beambench.tasks.tracking.clip import Clip, output_sinr
 from beambench.tasks.tracking.episodes import Episodes
 from beambench.tasks.tracking.problem import Slot, Tracker, TrackingSetup
 from beambench.tasks.tracking.trial import Track, TrackingTrial
@@ -98,7 +99,6 @@ __all__ = [
     "interleaved",
     "load",
     "matmul",
-    "optimal_sinr",
     "output_sinr",
     "phasor",
     "plot",

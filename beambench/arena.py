@@ -130,7 +130,7 @@ def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None
     if isinstance(given, type) and issubclass(given, catalog.base):
         return settings.build(catalog.checked_class(given.__name__, given), {}, f"{group}.", catalog.kind)
     if not isinstance(given, str | Mapping | None):
-        raise BeambenchError(f"{group} must be a name or an instance of beambench.{catalog.base.__name__}.")
+        raise BeambenchError(f"{group} cannot be a {type(given).__name__}. Give a name, or a dict of settings.")
     values = {NAME: given} if isinstance(given, str) else dict(given or {})
     name = values.pop(NAME, default)
     if name is None:

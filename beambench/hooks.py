@@ -15,9 +15,9 @@ def beambench_channel_sources() -> Mapping[str, type]:  # type: ignore[empty-bod
 
 @hookspec
 def beambench_beamformers() -> Mapping[str, type]:  # type: ignore[empty-body]
-    """Subclasses of `beambench.Beamformer`, chosen by `algo=NAME`."""
+    """Subclasses of `beambench.Beamformer`, or plain functions, chosen by `algo=NAME`."""
 
 
 @hookspec
 def beambench_metrics() -> Mapping[str, type]:  # type: ignore[empty-body]
-    """Subclasses of `beambench.Metric` or `beambench.Cost`, chosen by `metrics=[NAME]`."""
+    """Subclasses of `beambench.Metric`, `Trace` or `Cost`, chosen by `metrics=[NAME]`."""

@@ -82,4 +82,4 @@ class Cost(Measure, ABC):
 
     @abstractmethod
     def measure(self, workload: Workload) -> Sequence[float]:
-        """Repeated measurements, whose median is reported. None at all gives n/a."""
+        """Repeated measurements, whose median is reported. An empty list gives n/a."""

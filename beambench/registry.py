@@ -52,9 +52,9 @@ class Catalog(dict[str, type[T]], Generic[T]):
 
     def checked_class(self, name: str, cls: Any) -> type[T]:
         if not (inspect.isclass(cls) and issubclass(cls, self.base) and _settings_are_fields(cls)):
+            bases = "Metric, Trace or Cost" if self.base is Measure else self.base.__name__
             raise BeambenchError(
-                f"The {self.kind} '{name}' must be a subclass of beambench.{self.base.__name__}, "
-                "decorated with @dataclass."
+                f"The {self.kind} '{name}' must be a subclass of beambench.{bases}, decorated with @dataclass."
             )
         if "name" in defaults(cls):
             raise BeambenchError(f"The {self.kind} '{name}' has a setting called 'name'. Call it something else.")

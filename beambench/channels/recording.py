@@ -16,8 +16,6 @@ from beambench.channels.slabs import AxisName, Rows, Slabs, Sliceable
 from beambench.channels.source import Channels, Description, Request, Sizes, Split, Supply
 from beambench.errors import BeambenchError, UnsupportedError
 
-__all__ = ["AxisName", "Recording"]
-
 MAX_ROWS = 20_000_000  # episodes times slots: their index is held in memory
 _USUAL_SPLIT, _ALL_TEST = (0.7, 0.15, 0.15), (0.0, 0.0, 1.0)
 _USUAL_USERS, _USUAL_MOVING_USERS = 4, 3

@@ -10,7 +10,7 @@ from beambench.report.rows import Row, comparable_costs, grouped
 from beambench.settings import to_text
 from beambench.statistics import Estimate
 
-_NO_STUDY = ("episodes", "fold", "folds")  # they change the sample, not the problem
+_NO_STUDY = ("episodes", "folds")  # they change the sample, not the problem
 
 
 def of_boards(boards: Sequence[Board]) -> Iterator[Chart]:

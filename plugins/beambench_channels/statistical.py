@@ -28,10 +28,8 @@ class Rayleigh(beambench.Source):
 
     def draw(self, request: beambench.Request) -> beambench.Channels:
         """h ← ρh + √(1 - ρ²)·new, with ρ = J0(2π·f_D·dt)."""
-        values, previous = (
-            request.random(f"fading {request.slots.start}").complex_normal(*request.shape),
-            request.previous,
-        )
+        values = request.random(f"fading {request.slots.start}").complex_normal(*request.shape)
+        previous = request.previous
         if request.motion:
             wavelengths = request.motion.step * (self.carrier_ghz * 1e9 / speed_of_light)
             rho = torch.from_numpy(j0(2 * math.pi * wavelengths.numpy()))[..., None, None, None, None]

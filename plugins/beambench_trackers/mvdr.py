@@ -11,6 +11,7 @@ from beambench_trackers.estimation import channel_and_interference, exponential_
 
 Forgetting = Annotated[float, Field(ge=0, lt=1)]
 FORGETTING = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+LOADINGS = (0.03, 0.1, 0.3, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3)
 
 
 @dataclass
@@ -19,7 +20,7 @@ class MVDR(beambench.Tracker):
 
     channel_forgetting: Forgetting = beambench.tunable(0.3, FORGETTING)
     covariance_forgetting: Forgetting = beambench.tunable(0.5, FORGETTING)
-    loading: PositiveFloat = beambench.tunable(1.0, (0.03, 0.1, 0.3, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3))
+    loading: PositiveFloat = beambench.tunable(1.0, LOADINGS)
 
     def update(self, state: tuple[Tensor, Tensor] | None, slot: beambench.Slot) -> tuple[Tensor, Tensor]:
         channel, covariance = state or (None, None)

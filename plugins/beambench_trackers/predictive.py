@@ -9,7 +9,7 @@ from torch import Tensor
 
 import beambench
 from beambench_trackers.estimation import channel_and_interference, exponential_mean, loaded_solve
-from beambench_trackers.mvdr import FORGETTING, Forgetting
+from beambench_trackers.mvdr import FORGETTING, LOADINGS, Forgetting
 
 Memory = dict[str, Tensor]
 
@@ -47,7 +47,7 @@ class PredictiveMVDR(beambench.Tracker):
     """MVDR on a prediction of ĥ, whose taps each episode finds by ridge regression on its own past."""
 
     covariance_forgetting: Forgetting = beambench.tunable(0.6, FORGETTING)
-    loading: PositiveFloat = beambench.tunable(1.0, (0.03, 0.1, 0.3, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3))
+    loading: PositiveFloat = beambench.tunable(1.0, LOADINGS)
     ridge: PositiveFloat = beambench.tunable(0.1, (1e-4, 1e-3, 0.01, 0.03, 0.3, 1.0, 3.0, 10.0))
     projection: PositiveFloat = beambench.tunable(0.3, (0.01, 0.1, 1.0, 3.0))  # higher keeps fewer directions
     regression_forgetting: Forgetting = beambench.tunable(0.98, _LONG_FORGETTING)  # of the subspace too

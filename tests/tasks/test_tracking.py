@@ -14,6 +14,7 @@ from scipy.special import j0
 import beambench
 from beambench.fitting import admit, fit
 from beambench.job import Job
+from beambench.tasks.tracking.clip import optimal_sinr
 from beambench.tasks.tracking.trial import follow
 from support import algorithms, brief, gaussian
 
@@ -65,7 +66,7 @@ def test_a_report_gets_the_interval_that_a_score_has(count):
 def test_the_optimum_is_the_direct_solves_and_bounds_any_weights(users, antennas, level_db, seed):
     h = gaussian(users, antennas, seed=seed, dtype=torch.complex128) * 10 ** (level_db / 20)
     best = torch.linalg.solve(h[1:].T @ h[1:].conj() + torch.eye(antennas), h[0])
-    optimum = beambench.optimal_sinr(h)
+    optimum = optimal_sinr(h)
     assert float(optimum) == pytest.approx(float((h[0].conj() @ best).real), rel=1e-7)
     assert float(beambench.output_sinr(h, best)) == pytest.approx(float(optimum), rel=1e-7)
     others = best + 0.1 * best.norm() * gaussian(20, antennas, seed=seed + 1, dtype=torch.complex128)

@@ -21,8 +21,7 @@ _FORGETTING = 0.7  # of Q
 def steering(history: Tensor) -> Tensor:
     """Unit phasors with the mean phase step of ĥ from antenna to antenna: [batch, antenna, age] -> [batch, antenna]."""
     step = (history[:, 1:] * history[:, :-1].conj()).sum((1, 2)).angle()
-    phase = step[:, None] * torch.arange(history.shape[1], device=history.device)
-    return torch.complex(phase.cos(), phase.sin())
+    return beambench.phasor(step[:, None] * torch.arange(history.shape[1], device=history.device))
 
 
 def picture(history: Tensor, covariance: Tensor) -> Tensor:
