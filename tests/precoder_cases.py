@@ -8,7 +8,7 @@ import torch
 from hypothesis import strategies as st
 
 import beambench
-from support import gaussian
+from support import gaussian, overall
 
 
 def street(batch, users=4, antennas=8, spread=0.1, seed=0):
@@ -49,13 +49,7 @@ def awkward(draw, antennas=(1, 2, 8, 256), hybrid=False):
 
 
 def power(precoder):
-    if isinstance(precoder, beambench.Hybrid):
-        precoder = precoder.analog.cdouble() @ precoder.baseband.cdouble()
-    return beambench.abs2(precoder.cdouble()).sum((1, 2))
-
-
-def sinr(channel, precoder, noise):
-    return beambench.sinr(channel.cdouble() @ precoder.cdouble(), noise)
+    return beambench.abs2(overall(precoder)).sum((1, 2))
 
 
 def numpy_hybrid(h, analog, noise):

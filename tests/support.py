@@ -35,13 +35,22 @@ def gaussian(*shape, seed=0, dtype=torch.complex64):
     return torch.randn(*shape, dtype=dtype, generator=torch.Generator().manual_seed(seed))
 
 
-def sum_rate(channel, precoder, noise):
-    """[batch], in double precision. `precoder` is a matrix or a Hybrid."""
+def overall(precoder):
+    """A matrix, or the product of a Hybrid, in double precision."""
     if isinstance(precoder, beambench.Hybrid):
-        precoder = precoder.analog.cdouble() @ precoder.baseband.cdouble()
-    return beambench.rate(beambench.sinr(channel.cdouble() @ precoder.cdouble(), noise)).sum(-1)
+        return precoder.analog.cdouble() @ precoder.baseband.cdouble()
+    return precoder.cdouble()
 
 
+def sinr(channel, precoder, noise):
+    return beambench.sinr(channel.cdouble() @ overall(precoder), noise)
+
+
+def sum_rate(channel, precoder, noise):
+    return beambench.rate(sinr(channel, precoder, noise)).sum(-1)
+
+
+FIXED_MVDR = {"name": "mvdr", "channel_forgetting": 0.3, "covariance_forgetting": 0.5, "loading": 1}  # nothing to tune
 QUICK = {"episodes": 60, "train_episodes": 100, "snr_db": [0, 10]}
 QUICK_ARGUMENTS = ["task.episodes=60", "task.train_episodes=100", "task.snr_db=[0,10]", "metrics=[sum_rate]"]
 

@@ -12,8 +12,7 @@ import beambench
 from beambench.channels.feed import Feed
 from beambench_channels.file import File
 from beambench_channels.measured import CTW2019, KULeuven, Techtile
-from recording_cases import MVDR, EigenBeams
-from support import draw, gaussian, outside
+from support import FIXED_MVDR, draw, gaussian, outside
 
 ALL = (0, 0, 1)
 NAME = Techtile.url.rpartition("/")[2]
@@ -37,12 +36,12 @@ def assert_serves_its_tasks(source):
     """Linear precoders and eigen-beams are within the capacity of unit-power entries; no tracker beats the optimum."""
     data, task = source.describe(), {"snr_db": [0], "users": 2}
     rate = beambench.run("mmse", source, task=task, metrics=[]).values["sum_rate"]
-    link = beambench.run(EigenBeams(), source, task={"snr_db": [0]}, metrics=[]).values["spectral_efficiency"]
+    link = beambench.run("svd", source, task={"snr_db": [0]}, metrics=[]).values["spectral_efficiency"]
     assert rate.min() > 0
     assert 0 < link.min() <= link.max() <= np.log2(1 + data.antennas) + 1e-4
     if data.motion:
         assert beambench.run("mmse", source, task=task | {"delay": 1}, metrics=[]).values["sum_rate"].min() > 0
-        assert beambench.run(MVDR, source, task={"episodes": 1}, metrics=[]).values["sinr_loss"].min() > 0
+        assert beambench.run(FIXED_MVDR, source, task={"episodes": 1}, metrics=[]).values["sinr_loss"].min() > 0
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -11,8 +11,7 @@ from beambench.channels.feed import Feed
 from beambench.channels.recording import MAX_ROWS
 from beambench.statistics import block_means
 from beambench_channels.recorded import Recorded
-from recording_cases import MVDR, EigenBeams
-from support import draw, gaussian
+from support import FIXED_MVDR, draw, gaussian
 
 SPLITS = ("train", "validation", "test")
 ALL = (0, 0, 1)
@@ -122,7 +121,7 @@ def test_a_delayed_estimate_is_scored_on_the_later_slot():
 def test_a_link_reaches_the_rate_of_the_recorded_singular_values():
     array = gaussian(6, 2, 4, 3).numpy()
     source = recorded(array, "episode user_antenna antenna subcarrier", ALL)
-    result = beambench.run(EigenBeams(), source, task={"snr_db": [0]}, metrics=[])
+    result = beambench.run("svd", source, task={"snr_db": [0]}, metrics=[])
     gains = np.linalg.svd(np.moveaxis(array, 3, 1), compute_uv=False) ** 2
     gains /= np.mean(abs(array) ** 2, (1, 2, 3))[:, None, None]
     expected = np.log2(1 + gains / 2).sum(-1).mean(-1)
@@ -134,7 +133,7 @@ def test_tracking_follows_the_recording_across_windows():
     array = np.tile([1 + 0j, 0], (2, 151, 1))
     array[:, 120] = [0, 1]
     task = {"users": 1, "slots": 150, "snr_db": [40]}
-    tracker = MVDR | {"channel_forgetting": 0, "loading": 1e6}
+    tracker = FIXED_MVDR | {"channel_forgetting": 0, "loading": 1e6}
     result = beambench.run(tracker, recorded(array, "episode slot antenna", ALL), task=task, metrics=["adaptability"])
     np.testing.assert_allclose(result.values["adaptability"], 128 / 130, rtol=1e-3)
 
@@ -142,16 +141,16 @@ def test_tracking_follows_the_recording_across_windows():
 @pytest.mark.parametrize(("length", "slots", "episodes"), [(9000, 100, 13), (1000, 29, 5), (240, 11, 3), (50, 5, 1)])
 def test_tracking_episodes_are_as_long_as_leaves_several(length, slots, episodes):
     source = recorded(gaussian(length, 2, 2).numpy(), "slot user antenna")
-    task = beambench.run(MVDR, source, metrics=["convergence_50"]).record.header.task.settings
+    task = beambench.run(FIXED_MVDR, source, metrics=["convergence_50"]).record.header.task.settings
     assert (task["slots"], task["episodes"]) == (slots, episodes)
 
 
 def test_a_request_that_the_recording_cannot_fill_names_the_cures():
     source = recorded(gaussian(1000, 2).numpy(), "slot antenna")
     with pytest.raises(beambench.UnsupportedError, match=r"2 stretches of 61 slots.*\[0,0,1\].*task.users=2"):
-        beambench.run(MVDR, source, task={"slots": 60})
+        beambench.run(FIXED_MVDR, source, task={"slots": 60})
     with pytest.raises(beambench.UnsupportedError, match="as it was recorded"):
-        beambench.run(MVDR, source, task={"speed_kmh": [30]})
+        beambench.run(FIXED_MVDR, source, task={"speed_kmh": [30]})
 
 
 def test_too_many_rows_are_refused_before_any_is_read():

@@ -5,8 +5,8 @@ from hypothesis import given
 
 import beambench
 from beambench_precoders.linear import MMSE, MRT, ZF, mmse, mmse_baseband, mrt, zf
-from precoder_cases import awkward, noise_at, numpy_hybrid, pose, power, setup, sinr, street
-from support import gaussian, outside, sum_rate
+from precoder_cases import awkward, noise_at, numpy_hybrid, pose, power, setup, street
+from support import gaussian, outside, sinr, sum_rate
 
 
 @pytest.mark.parametrize("algorithm", [MRT, ZF, MMSE])

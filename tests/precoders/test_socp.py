@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import beambench
 from beambench_precoders.linear import mmse
 from beambench_precoders.socp import SOCPPrecoder, socp_cvxpy, socp_duality
-from precoder_cases import awkward, noise_at, pose, power, setup, sinr, street
-from support import gaussian, outside
+from precoder_cases import awkward, noise_at, pose, power, setup, street
+from support import gaussian, outside, sinr
 
 SOLVERS = pytest.mark.parametrize("solver", ["duality", "cvxpy"])
 
