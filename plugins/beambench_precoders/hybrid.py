@@ -12,9 +12,9 @@ import beambench
 from beambench_precoders.codebook import dft_beams
 from beambench_precoders.eigen import eigen_beamforming
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
-from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, least_squares, scaled_like, whitening
+from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, scaled_like
 from beambench_precoders.factorization.phase_extraction import semi_unitary_baseband
-from beambench_precoders.linear import mmse
+from beambench_precoders.linear import mmse, mmse_baseband, whitening
 
 _MAX_BEAMS = 4096  # OMP correlates every beam with every user of a batch at once
 _MAX_SDP = 64  # baseband entries; the program has their square as unknowns
@@ -38,6 +38,12 @@ def radios(setup: beambench.Setup | beambench.LinkSetup) -> list[Radio]:
         Radio(setup.antennas, setup.rows, setup.rf_chains, setup.streams, setup.subcarriers),
         Radio(setup.user_antennas, setup.user_rows, setup.user_rf_chains, setup.streams, setup.subcarriers),
     ]
+
+
+def least_squares(target: Tensor, analog: Tensor) -> Tensor:
+    """A B that minimises ‖T - A B‖: [batch, rf_chain, column], complex128."""
+    whitener = whitening(analog)
+    return whitener @ ((analog.to(whitener.dtype) @ whitener).mH @ target.to(whitener.dtype))
 
 
 def eigen_basebands(channel: Tensor, precoder: Tensor, combiner: Tensor, streams: int) -> tuple[Tensor, Tensor]:
@@ -83,9 +89,7 @@ class Factorization(beambench.Precoder, beambench.LinkBeamformer):
         hybrid = self._stages(target, radio, problem.phase_bits, problem.random)
         if self.baseband == "factored":
             return hybrid
-        whitener = whitening(hybrid.analog)
-        effective = problem.channel.to(whitener) @ (hybrid.analog.to(whitener) @ whitener)
-        return scaled_like(target, hybrid.analog, whitener @ mmse(effective, problem.noise))
+        return hybrid._replace(baseband=mmse_baseband(problem.channel, hybrid.analog, problem.noise))
 
     def design(self, problem: beambench.LinkProblem) -> beambench.Transceiver:
         setup = problem.setup

@@ -62,12 +62,18 @@ def unit_columns(beams: Tensor) -> Tensor:
 def orthonormalizer(gram: Tensor) -> Tensor:
     """The T that makes the columns of A T orthonormal, from AᴴA: both [..., beam, beam], complex128.
 
-    Beams have unit norm. One that adds next to nothing to those before it becomes a zero column.
+    Beams have a norm of about 1. One that adds next to nothing to those before it becomes a zero column.
     """
     eye = torch.eye(gram.shape[-1], dtype=torch.float64, device=gram.device)
     factor: Tensor = torch.linalg.cholesky_ex(gram * (1 + 1e-8 * eye)).L
     inverse: Tensor = torch.linalg.solve_triangular(factor.mH, eye.to(gram.dtype), upper=True)
     return inverse * (factor.diagonal(dim1=-2, dim2=-1).real > 3e-4)[..., None, :]
+
+
+def whitening(analog: Tensor) -> Tensor:
+    """The `orthonormalizer` of these beams: [..., antenna, beam] -> [..., beam, beam], complex128."""
+    beams = analog.to(torch.complex128)
+    return orthonormalizer(beams.mH @ beams)
 
 
 def baseband_of(digital: Callable[[Tensor], Tensor], channel: Tensor, analog: Tensor) -> Tensor:
@@ -76,7 +82,7 @@ def baseband_of(digital: Callable[[Tensor], Tensor], channel: Tensor, analog: Te
     [batch, user, antenna], [batch, antenna, rf_chain] -> [batch, rf_chain, user]
     """
     beams = analog.to(torch.complex128)
-    transform = orthonormalizer(beams.mH @ beams)
+    transform = whitening(beams)
     inner = digital(channel.to(beams.dtype) @ beams @ transform)
     baseband = transform @ inner
     wanted, sent, size = (beambench.abs2(x).sum(-2, keepdim=True).sqrt() for x in (inner, beams @ baseband, baseband))

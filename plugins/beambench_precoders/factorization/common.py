@@ -7,7 +7,6 @@ import beambench
 
 TOLERANCE = 1e-3  # Yu et al. stop once an analog step lowers the squared residual by no more than this
 ITERATIONS = 500  # they set no limit; this one only guarantees an end
-_RANK_TOLERANCE = 1e-4  # on an analog stage's relative singular values: single precision cannot steer by less
 
 
 def norm(matrix: Tensor) -> Tensor:
@@ -34,24 +33,6 @@ def align(phasors: Tensor, pull: Tensor) -> tuple[Tensor, Tensor]:
     modulus = beambench.abs2(pull).sqrt()
     aligned = torch.where(modulus > 1e-15, pull * modulus.reciprocal(), phasors)
     return aligned, (modulus * beambench.abs2(aligned - phasors)).sum((1, 2))
-
-
-def whitening(analog: Tensor) -> Tensor:
-    """M such that the columns of `analog` @ M are orthonormal, or zero where beams coincide.
-
-    [..., antenna, rf_chain] -> [..., rf_chain, rf_chain], complex128
-    """
-    beams = analog.to(torch.complex128)
-    powers, directions = torch.linalg.eigh(beams.mH @ beams)
-    independent = powers > _RANK_TOLERANCE**2 * powers[..., -1:]
-    whitener: Tensor = directions * torch.where(independent, powers.rsqrt(), 0)[..., None, :]
-    return whitener
-
-
-def least_squares(target: Tensor, analog: Tensor) -> Tensor:
-    """The least B that minimises ‖T - A B‖: [batch, rf_chain, column], complex128."""
-    whitener = whitening(analog)
-    return whitener @ ((analog.to(whitener.dtype) @ whitener).mH @ target.to(whitener.dtype))
 
 
 def scaled_like(target: Tensor, analog: Tensor, baseband: Tensor) -> beambench.Hybrid:
