@@ -14,6 +14,7 @@ from scipy.special import j0
 import beambench
 from beambench.fitting import admit, fit
 from beambench.job import Job
+from beambench.tasks.tracking.clip import optimal_sinr
 from beambench.tasks.tracking.trial import follow
 from support import algorithms, brief, gaussian
 
@@ -50,11 +51,22 @@ def test_future_slots_leave_past_weights_unchanged_and_none_beats_the_optimum(na
     assert first.loss_db.min() > -1e-4
 
 
+@pytest.mark.parametrize("count", [1, 64])
+def test_a_report_gets_the_interval_that_a_score_has(count):
+    @dataclass
+    class Reporting(Matched):
+        def report(self, episodes):
+            return {"ci95": episodes.interval(episodes.track(self).loss_db.mean(1)) or 0}
+
+    result = run(Reporting(), episodes=count)
+    assert result.record.reports["test"]["ci95"] == pytest.approx(result.rows()[0]["ci95"] or 0, rel=1e-3)
+
+
 @given(st.integers(1, 6), st.integers(1, 9), st.floats(-30, 40), st.integers(0, 999))
 def test_the_optimum_is_the_direct_solves_and_bounds_any_weights(users, antennas, level_db, seed):
     h = gaussian(users, antennas, seed=seed, dtype=torch.complex128) * 10 ** (level_db / 20)
     best = torch.linalg.solve(h[1:].T @ h[1:].conj() + torch.eye(antennas), h[0])
-    optimum = beambench.optimal_sinr(h)
+    optimum = optimal_sinr(h)
     assert float(optimum) == pytest.approx(float((h[0].conj() @ best).real), rel=1e-7)
     assert float(beambench.output_sinr(h, best)) == pytest.approx(float(optimum), rel=1e-7)
     others = best + 0.1 * best.norm() * gaussian(20, antennas, seed=seed + 1, dtype=torch.complex128)
