@@ -72,6 +72,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if "OMP_WAIT_POLICY" not in os.environ:  # spinning threads make a run 10 times slower once a core is busy
+        os.environ.update(OMP_WAIT_POLICY="PASSIVE", GOMP_SPINCOUNT="1000")
     name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     parser, commands = _parsers()
     try:
