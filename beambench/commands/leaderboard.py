@@ -1,6 +1,5 @@
 """`beambench leaderboard`: prints the rankings of some folders' records, and writes pages and figures."""
 
-import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -38,8 +37,6 @@ def main(
 
 
 def _print(found: Sequence[Board], format: str, weights: Weights | None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # on Windows too, when it goes to a file
     if format == "csv":
         csv.write(found, sys.stdout)
     else:

@@ -1,6 +1,7 @@
 """The `beambench` command. Each subcommand imports what it needs, so that only `run` waits for torch."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -74,6 +75,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 def main(argv: Sequence[str] | None = None) -> int:
     if "OMP_WAIT_POLICY" not in os.environ:  # spinning threads make a run 10 times slower once a core is busy
         os.environ.update(OMP_WAIT_POLICY="PASSIVE", GOMP_SPINCOUNT="1000")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # on Windows too, when it goes to a file
     name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     parser, commands = _parsers()
     try:

@@ -97,7 +97,8 @@ def _plain(value: Any) -> Any:
 
 def _is_literal(key: str, text: str) -> bool:
     """Paths, and MATLAB's H{2} and s(2).H, are taken as typed, not as Hydra's grammar."""
-    return bool(re.search("(^out|path)$", key) or (key.endswith(".variable") and re.match(r"[\w.]+[{(]\d", text)))
+    is_path = re.search("(^out|path)$", key) and text != "null"
+    return bool(is_path or (key.endswith(".variable") and re.match(r"[\w.]+[{(]\d", text)))
 
 
 def _path(value: str, multirun: bool) -> str:

@@ -194,3 +194,8 @@ def test_ctrl_c_leaves_nothing_partial(sweep):
     assert process.returncode == 130
     assert "Traceback" not in errors
     assert not [path for path in Path().rglob("*") if path.is_file() and path.suffix != ".lock"]
+
+
+def test_out_null_writes_nothing(command):
+    assert command("run", "algo=mrt", "out=null", *QUICK_ARGUMENTS).status == 0
+    assert not list(Path().iterdir())

@@ -16,7 +16,7 @@ from beambench.tasks.tracking.clip import Clip
 from beambench.tasks.tracking.problem import Tracker, TrackingSetup
 from beambench.tasks.tracking.trial import Track, follow
 
-_TUNING_EPISODES = 384
+_TUNING_EPISODES, _TUNING_ANTENNAS = 384, 16  # a larger array gets as many antennas times episodes
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Episodes:
         return Track(torch.cat([track.gains for track in tracks]), torch.cat([track.optimum for track in tracks]))
 
     def loss(self, tracker: Tracker) -> float:
-        """The mean loss to the optimum in dB, on the first few hundred episodes."""
+        """The mean loss to the optimum in dB, on the first of the episodes."""
         return float(torch.cat([self._follow(tracker, *held).loss_db for held in self._held]).mean())
 
     def interval(self, values: Tensor) -> float | None:
@@ -57,7 +57,8 @@ class Episodes:
 
     @cached_property
     def _held(self) -> list[tuple[Feed, list[Clip]]]:
-        return [(chunk, list(self._clips(chunk, 0.0))) for chunk in self._chunks(self._feed.head(_TUNING_EPISODES))]
+        count = _TUNING_EPISODES * _TUNING_ANTENNAS // max(self.setup.antennas, _TUNING_ANTENNAS)
+        return [(chunk, list(self._clips(chunk, 0.0))) for chunk in self._chunks(self._feed.head(count))]
 
     def _follow(self, tracker: Tracker, chunk: Feed, clips: Iterable[Clip]) -> Track:
         return follow(tracker, clips, Random(("algorithm", self._fit_seed), chunk.request.episodes), self.setup.warmup)
