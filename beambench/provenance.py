@@ -18,7 +18,7 @@ from beambench.beamformers import Beamformer, held
 from beambench.digests import digest, file_digest
 
 UNSURE = "~"  # starts a digest that may miss a change: it tells rows apart, but nothing is reused under it
-_PRESENTATION = {"checks", "commands", "report", "sweeps", "templates"}  # parts that cannot change a score
+_PRESENTATION = {"checks", "commands", "papers", "report", "sweeps", "templates"}  # they cannot change a score
 
 _first_seen: dict[object, str] = {}
 _tokens: dict[int, tuple[object, str]] = {}  # holding an object keeps its id from being used again

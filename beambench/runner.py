@@ -4,6 +4,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,18 +86,18 @@ def execute(job: Job) -> Result:
     return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm)
 
 
-def stored(job: Job) -> Record | None:
-    """The job's record in the output folder, if the same code made it."""
-    if job.options.out and job.options.out.is_dir() and reusable(*job.header.code.values()):
+def stored(job: Job, folder: Path | None) -> Record | None:
+    """The job's record in a results folder, if the same code made it."""
+    if folder and folder.is_dir() and reusable(*job.header.code.values()):
         with suppress(FileNotFoundError, BeambenchError):
-            record = Record.load(job.header.path(job.options.out))
+            record = Record.load(job.header.path(folder))
             return record if record.header.code == job.header.code else None
     return None
 
 
 def _with_earlier_metrics(job: Job, record: Record) -> Record:
     """A rerun for a few metrics keeps the others, unless their code or the channels have changed."""
-    if (earlier := stored(job)) is None or not earlier.has_channels_of(record):
+    if (earlier := stored(job, job.options.out)) is None or not earlier.has_channels_of(record):
         return record
     valid = {name for name, code in earlier.measured_by.items() if job.metric_code.get(name, code) == code}
     if earlier.header.machine != record.header.machine:

@@ -3,6 +3,7 @@
 import os
 import time
 import traceback
+from pathlib import Path
 from typing import Literal
 
 from beambench.errors import UnsupportedError, explain
@@ -29,10 +30,14 @@ def attempt(order: Order) -> Outcome:
 
 
 def already_done(job: Job) -> Outcome | None:
-    record = stored(job)
-    if record and all(record.measured_by.get(name) == job.metric_code[name] for name in job.metrics):
-        return _success("already done", job, record)
-    return None
+    record = complete(job, job.options.out)
+    return _success("already done", job, record) if record else None
+
+
+def complete(job: Job, folder: Path | None) -> Record | None:
+    """The job's record in a folder, if running the job would add nothing to it."""
+    record = stored(job, folder)
+    return record if record and all(record.measured_by.get(n) == job.metric_code[n] for n in job.metrics) else None
 
 
 def _success(status: Literal["ran", "already done"], job: Job, record: Record) -> Outcome:

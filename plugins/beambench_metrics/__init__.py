@@ -24,6 +24,7 @@ def beambench_metrics() -> dict[str, type]:
         "delta_nmse": sensitivity.DeltaNMSE,
         "rate_loss": sensitivity.RateLoss,
         **tracking.convergence_metrics(),
+        "condition_number": tracking.ConditionNumber,
         "recovery": traces.Recovery,
         "beam_pattern": traces.BeamPattern,
         "latency": costs.Latency,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, make_dataclass
 from functools import cache
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 import beambench
@@ -31,6 +32,17 @@ class Adaptability(TrackingMetric):
 
     def measure(self, trial: beambench.TrackingTrial) -> Tensor:
         return (trial.outcome.sinr / trial.outcome.optimum.clamp_min(1e-30)).mean(-1)
+
+
+@dataclass
+class ConditionNumber(TrackingMetric):
+    """Of the users' channels in the first slot. It is the same for every tracker, and ranks nothing."""
+
+    unit = "dB"
+
+    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+        values: Tensor = torch.linalg.svdvals(trial.channel)
+        return -20 * (values[:, -1] / values[:, 0]).clamp_min(1e-15).log10()
 
 
 class _Convergence(TrackingMetric):

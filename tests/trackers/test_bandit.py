@@ -215,7 +215,7 @@ def test_over_third_party_arms_the_leader_beats_each_where_regimes_switch(plugin
     best_fixed = min(figures[f"loss of {name} alone (dB)"] for name in algo["arms"])
     gain = figures["gain over the best fixed arm (dB)"]
     assert gain == pytest.approx(best_fixed - result.values["sinr_loss"].mean(), abs=1e-4)
-    assert gain > figures["± its 95 % interval (dB)"]
+    assert gain > figures["± gain over the best fixed arm (dB)"]
     assert figures["selection accuracy (%)"] > 75
     assert figures["cost of a decision (FLOPs)"] > 0
 
@@ -225,7 +225,11 @@ def test_the_report_of_a_known_course():
     alone = torch.tensor([[1.0, 3.0], [4.0, 1.0]]).repeat_interleave(20, 0).expand(2, 40, 2)
     choice = (torch.arange(40) >= torch.tensor([[25], [40]])).long()
     loss, allowed = alone.gather(-1, choice[..., None])[..., 0], torch.ones(40, 2, dtype=torch.bool)
-    figures = report.selection(loss, choice, alone, allowed, torch.arange(40) // 20)
+    segments = torch.arange(40) // 20
+    figures = report.selection(loss, choice, alone, allowed, segments, lambda values: float(values[0] - values[1]))
+    assert figures["selection accuracy, second half (%)"] == pytest.approx(100 * 15 / 40)
+    assert figures["± selection accuracy, second half (%)"] == pytest.approx(75)
+    assert figures["fall of regret a slot between the halves (dB)"] == pytest.approx(-3 * 25 / 40)
     assert figures["selection accuracy (%)"] == pytest.approx(100 * 55 / 80)
     assert figures["regret a slot, first 20 scored (dB)"] == 0
     assert figures["regret a slot, first 40 scored (dB)"] == pytest.approx(3 * 25 / 80)
@@ -234,10 +238,10 @@ def test_the_report_of_a_known_course():
 
     figures = report.gain(loss, {"a": alone[..., 0], "b": alone[..., 1]}, lambda gains: float(gains[0] - gains[1]))
     assert figures["gain over the best fixed arm (dB)"] == pytest.approx((0.625 - 0.5) / 2)
-    assert figures["± its 95 % interval (dB)"] == pytest.approx(1.125)
+    assert figures["± gain over the best fixed arm (dB)"] == pytest.approx(1.125)
 
     allowed[:, 1] = False
-    assert report.selection(loss, choice * 0, alone, allowed, torch.arange(40) // 20)["selection accuracy (%)"] == 100
+    assert report.selection(loss, choice * 0, alone, allowed, segments, lambda _: None)["selection accuracy (%)"] == 100
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,10 @@ class Simulation:
                 snapshots.addcmul_(error[..., None], symbols[:, :, 0, None])
             yield Clip(snapshots, symbols[:, :, 0].clone(), channel[:, delay:], slots)
 
+    def start(self, course: Course) -> Tensor:
+        """The channels of the first slot, before the users' powers are applied: [episode, user, antenna]."""
+        return next(self._take(course, [range(1)], 0))[:, 0].to(self.setup.device)
+
     def _channels(self, course: Course, windows: list[range]) -> Iterator[Tensor]:
         """[episode, slot, user, antenna] for each window, at the users' powers."""
         changes = bool((course.change < windows[-1].stop).any())

@@ -92,6 +92,11 @@ class TrackingTrial:
         """Two positive numbers that depend on the true channels alone: [episode, 2]."""
         return self.outcome.optimum[:, [0, -1]].sqrt()
 
+    @property
+    def channel(self) -> Tensor:
+        """The truth in the first slot, before the SNR and INR are applied: [episode, user, antenna]."""
+        return self._simulation.start(self._course)
+
     def random(self, purpose: str) -> Random:
         """Random numbers that are the same for every algorithm and condition."""
         return self._simulation.feed.request.random(f"metric {purpose}")

@@ -9,19 +9,19 @@ from torch import Tensor
 _WINDOW, _HITS = 10, 8  # the bandit settles on an arm with a pick that begins 8 in 10 slots
 _CHECKPOINTS = (8, 4, 2, 1)  # regret is given after an eighth of the scored slots, a quarter, and so on
 
+Interval = Callable[[Tensor], float | None]  # of the mean of one value for each episode
 
-def gain(loss: Tensor, fixed: dict[str, Tensor], interval: Callable[[Tensor], float | None]) -> dict[str, float]:
+
+def gain(loss: Tensor, fixed: dict[str, Tensor], interval: Interval) -> dict[str, float]:
     """Over the arm with the least mean loss, paired by episode. Losses are in dB, [episode, slot]."""
     best = min(fixed, key=lambda name: float(fixed[name].mean()))
-    gains = (fixed[best] - loss).mean(1)
     figures = {f"loss of {name} alone (dB)": float(alone.mean()) for name, alone in fixed.items()}
-    figures["gain over the best fixed arm (dB)"] = float(gains.mean())
-    if (ci95 := interval(gains)) is not None:
-        figures["± its 95 % interval (dB)"] = ci95
-    return figures
+    return figures | _mean("gain over the best fixed arm (dB)", fixed[best] - loss, interval)
 
 
-def selection(loss: Tensor, choice: Tensor, alone: Tensor, allowed: Tensor, segments: Tensor) -> dict[str, float]:
+def selection(
+    loss: Tensor, choice: Tensor, alone: Tensor, allowed: Tensor, segments: Tensor, interval: Interval
+) -> dict[str, float]:
     """Accuracy, regret and re-adaptation, against the allowed arm with the least loss over each segment.
 
     `loss` and `choice` are [episode, slot], `alone` [episode, slot, arm], `allowed` [slot, arm], `segments` [slot].
@@ -29,11 +29,20 @@ def selection(loss: Tensor, choice: Tensor, alone: Tensor, allowed: Tensor, segm
     lengths = segments.unique_consecutive(return_counts=True)[1].tolist()
     means = torch.cat([part.mean(1, keepdim=True).expand_as(part) for part in alone.split(lengths, 1)], 1)
     best = means.masked_fill(~allowed, math.inf).argmin(-1)
-    regret = (loss - alone.gather(-1, best[..., None])[..., 0]).mean(0)
-    figures = {"selection accuracy (%)": 100 * float((choice == best).double().mean())}
-    for slots in (math.ceil(len(regret) / share) for share in _CHECKPOINTS):
-        figures[f"regret a slot, first {slots:,} scored (dB)"] = float(regret[:slots].mean())
-    return figures | _readaptation(best.split(lengths, 1), (choice == best).split(lengths, 1))
+    regret, right = loss - alone.gather(-1, best[..., None])[..., 0], choice == best
+    half = math.ceil(len(segments) / 2)
+    figures = _mean("selection accuracy (%)", 100 * right.double(), interval)
+    figures |= _mean("selection accuracy, second half (%)", 100 * right[:, -half:].double(), interval)
+    for slots in (math.ceil(len(segments) / share) for share in _CHECKPOINTS):
+        figures[f"regret a slot, first {slots:,} scored (dB)"] = float(regret[:, :slots].mean())
+    figures |= _mean("fall of regret a slot between the halves (dB)", regret[:, :half] - regret[:, -half:], interval)
+    return figures | _readaptation(best.split(lengths, 1), right.split(lengths, 1))
+
+
+def _mean(name: str, values: Tensor, interval: Interval) -> dict[str, float]:
+    """Of `values` [episode, slot], and under "± name" half its 95 % interval."""
+    ci95 = interval(values.mean(1))
+    return {name: float(values.mean())} | ({} if ci95 is None else {f"± {name}": ci95})
 
 
 def _readaptation(best: tuple[Tensor, ...], right: tuple[Tensor, ...]) -> dict[str, float]:

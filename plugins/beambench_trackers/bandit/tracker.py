@@ -86,7 +86,8 @@ class Bandit(beambench.Tracker):
         allowed = torch.tensor([arms.allowed(index) for index in slots])
         fixed = {name: alone[..., arm] for arm, name in enumerate(arms.names) if allowed[:, arm].all()}
         figures = report.gain(loss, fixed, episodes.interval)
-        figures |= report.selection(loss, choice, alone, allowed, torch.tensor(slots) // episodes.segment)
+        segments = torch.tensor(slots) // episodes.segment
+        figures |= report.selection(loss, choice, alone, allowed, segments, episodes.interval)
         for arm, name in enumerate(arms.names):
             figures[f"slots given to {name} (%)"] = 100 * float((choice == arm).double().mean())
         return figures | self._costs()

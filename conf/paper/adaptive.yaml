@@ -1,0 +1,22 @@
+# The runs behind `beambench reproduce adaptive`: a suite for each experiment.
+static:
+  - dataset=clustered task.speed_kmh=[0] task.snr_db=[-5,0,5,10,15,20,25] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl
+    metrics=[sinr,spectral_efficiency,ber_qpsk,ber_16qam,ber_64qam,condition_number]
+moving: # as on the leaderboard
+  - dataset=clustered algo=lms,rls,mvdr,socp,predictive_mvdr
+  - dataset=clustered algo=fc_dnn,cnn,lstm,mbdl fit_seed=0,1,2
+each_speed:
+  - dataset=clustered task.speed_kmh=[3],[30],[60],[120],[250],[500] algo=lms,rls,mvdr,socp
+    metrics=[sinr,perturbed_sinr,convergence_50,convergence_90,convergence_99,convergence_50_share,convergence_90_share,convergence_99_share]
+elsewhere: # as on the leaderboard
+  - dataset=rayleigh,uma,room algo=lms,rls,mvdr,socp,predictive_mvdr,fc_dnn,cnn,lstm,mbdl metrics=[sinr]
+switching: # as on the leaderboard
+  - dataset=clustered task.slots=2000 task.regime_slots=200 task.episodes=100 task.snr_db=[-5,5,15] metrics=[sinr]
+    algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl
+  - dataset=clustered task.slots=2000 task.regime_slots=200 task.episodes=100 task.snr_db=[-5,5,15] metrics=[sinr]
+    algo=bandit algo.arms=[mvdr,socp,rls,lms,mbdl,fc_dnn,cnn,lstm] algo.policy=thompson,leader
+
+# Only costs are read from these, and those do not depend on the training.
+sizes:
+  - dataset=clustered task.antennas=4,8,16,32,64,128 task.episodes=16 task.train_episodes=10 task.slots=30
+    task.speed_kmh=[60] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl metrics=[flops,latency,memory]

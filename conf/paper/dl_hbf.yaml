@@ -1,0 +1,26 @@
+# The runs behind `beambench reproduce dl_hbf`: a suite for each experiment.
+across: # the array across the street, as on the leaderboard
+  - dataset=o1_60 algo=mmse,mo_altmin,pe_altmin,sdr_altmin,omp,dft_exhaustive,dft_strongest metrics=[throughput]
+  - dataset=o1_60 algo=dl_hbf fit_seed=0,1,2 metrics=[parameters]
+along:
+  - dataset=o1_60 dataset.array_axis=y algo=mmse,mo_altmin,pe_altmin,sdr_altmin,omp,dft_exhaustive,dft_strongest metrics=[]
+  - dataset=o1_60 dataset.array_axis=y algo=dl_hbf fit_seed=0,1,2 metrics=[]
+optimizers:
+  - dataset=o1_60 algo=dl_hbf algo.optimizer=adam,rmsprop,sgdm fit_seed=0,1,2 metrics=[]
+inputs:
+  - dataset=o1_60 algo=dl_hbf algo.inputs=angle_real_imag,abs_real_imag,abs_angle fit_seed=0,1,2 metrics=[]
+grid:
+  - dataset=o1_60 algo=dl_hbf algo.learning_rate=0.0001,0.001,0.01,0.1 algo.dropout=0.2,0.3,0.5 metrics=[]
+errors:
+  - dataset=o1_60 algo=dl_hbf,mo_altmin,pe_altmin,sdr_altmin,omp task.csi_nmse=0.01,0.03,0.1,0.3
+    metrics=[delta_nmse,rate_loss]
+
+# Only times are read from these, and a network's does not depend on its training.
+times:
+  - dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
+    algo=dl_hbf,mo_altmin,pe_altmin,sdr_altmin,omp
+  - dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
+    algo=sdr_altmin algo.solver=cvxpy
+chains:
+  - dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
+    task.antennas=16 task.users=2,4,6,8 algo=dl_hbf,mo_altmin,pe_altmin,omp
