@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?= algo=dl_hbf dataset=o1_60
 
-.PHONY: run test lint benchmark reference
+.PHONY: run test lint benchmark reference records pages
 
 run: $(VENV)/.installed
 	$(BIN)/beambench run $(ARGS)
@@ -22,6 +22,16 @@ benchmark: $(VENV)/.installed
 
 reference: $(VENV)/.installed
 	$(BIN)/beambench list --format markdown > docs/reference.md
+
+records: $(VENV)/.installed
+	for suite in link precoding tracking; do \
+	    $(BIN)/beambench run suite=$$suite out=leaderboard hydra/launcher=joblib || exit; done
+	for paper in dl_hbf adaptive; do \
+	    $(BIN)/beambench reproduce $$paper out=leaderboard hydra/launcher=joblib || exit; done
+
+pages: $(VENV)/.installed
+	$(BIN)/beambench leaderboard leaderboard
+	for paper in dl_hbf adaptive; do $(BIN)/beambench reproduce $$paper out=leaderboard --stored || exit; done
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+from beambench import papers
 from beambench.errors import explain, unknown
 
 _RUN_EXAMPLES = """\
@@ -21,6 +22,13 @@ examples:
   beambench run suite=quick hydra/launcher=joblib time_limit=600
 
 `beambench list` shows every name and setting. Set BEAMBENCH_DEBUG=1 for tracebacks.
+"""
+
+_REPRODUCE_EXAMPLES = """\
+examples:
+  beambench reproduce dl_hbf
+  beambench reproduce adaptive --fresh hydra/launcher=joblib
+  beambench reproduce adaptive 'seed=range(50)' task.folds=5 hydra/launcher=slurm
 """
 
 
@@ -65,6 +73,13 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     leaderboard.add_argument("--out", type=Path, metavar="DIR", help="write the pages here, merged ones too")
     leaderboard.add_argument("--paper", type=Path, metavar="DIR", help="write PDF figures, LaTeX tables and CSV here")
     leaderboard.add_argument("--no-figures", action="store_true", help="draw no figures for the pages")
+
+    reproduce = command("reproduce", "rebuild a paper's tables and figures, and test its claims", _REPRODUCE_EXAMPLES)
+    reproduce.add_argument("paper", metavar="PAPER", help=" or ".join(papers.NAMES))
+    reproduce.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="seeds, folds, episodes, out, a launcher")
+    reproduce.add_argument("--fresh", action="store_true", help="reuse none of the published records")
+    reproduce.add_argument("--stored", action="store_true", help="run nothing: use records whatever code made them")
+    reproduce.add_argument("--no-figures", action="store_true", help="draw no figures for the page")
 
     fetch = command("fetch", "download a dataset", "example:\n  beambench fetch o1_60")
     fetch.add_argument("dataset", metavar="DATASET")

@@ -2,12 +2,8 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import Field
-
-from beambench import settings
-from beambench.commands.overrides import job_configs, split_argument
+from beambench.commands.sweeping import Instructions, distinct_jobs
 from beambench.errors import BeambenchError, explain
 from beambench.job import Job
 from beambench.records import load_folder
@@ -15,59 +11,29 @@ from beambench.registry import Registry
 from beambench.report import publish, terminal
 from beambench.runner import execute
 from beambench.sweeps import suites
-from beambench.sweeps.launch import launch
 
 _SHOWN_BOARDS = 4  # more rankings than this would bury a sweep's summary
 
 
 def main(overrides: list[str], multirun: bool) -> int:
-    pairs = [(argument, *split_argument(argument)) for argument in overrides]
-    for_hydra = [argument for argument, key, _ in pairs if key.startswith("hydra")]
-    for_sweep = {key: value for _, key, value in pairs if key in ("suite", "time_limit")}
-    arguments = [argument for argument, key, _ in pairs if argument not in for_hydra and key not in for_sweep]
-    seconds = Annotated[float, Field(gt=0, le=1e6)] | None
-    time_limit = settings.validate(seconds, for_sweep.get("time_limit"), "time_limit")
-
-    if any(key.startswith("hydra.launcher.") for _, key, _ in pairs) and "hydra/launcher" not in " ".join(for_hydra):
-        raise BeambenchError("Choose a launcher for that setting: add hydra/launcher=joblib or hydra/launcher=slurm.")
+    given = Instructions.parse(overrides)
     for plugin, reason in Registry().broken.items():
         print(f"warning: the plugin {plugin} did not load: {reason}", file=sys.stderr)
 
-    if "suite" in for_sweep:
-        sweeps = [job_configs(sweep, True) for sweep in suites.expand(for_sweep["suite"], arguments)]
-    else:
-        sweeps = [job_configs(arguments, multirun)]
-    jobs = _distinct_jobs([config for sweep in sweeps for config in sweep])  # a typo in any job stops all, now
+    sweeps = suites.expand(given.suite, given.arguments) if given.suite else [given.arguments]
+    jobs = distinct_jobs(sweeps, multirun or bool(given.suite))  # a typo in any job stops all, now
     folders = {job.options.out for _, job in jobs if job.options.out}
     for folder in folders:
         publish.check_folder(folder)
 
-    if multirun or for_hydra or for_sweep:
-        tally = launch([config for config, _ in jobs], _labels(jobs), for_hydra, time_limit)
+    if multirun or given.arguments != overrides:
+        tally = given.launch(jobs)
         status, written = tally.summarise(), [done.record for done in tally.outcomes.values() if done.record]
     else:
         status, written = 0, _run_one(jobs[0][1])
     for folder in folders:
         _publish(folder, written)
     return status
-
-
-def _distinct_jobs(configs: list[dict[str, Any]]) -> list[tuple[dict[str, Any], Job]]:
-    return [(config, Job.from_config(config)) for config in {repr(config): config for config in configs}.values()]
-
-
-def _labels(jobs: list[tuple[dict[str, Any], Job]]) -> list[str]:
-    """Each job's algorithm and dataset, and those of its other settings that vary in the sweep."""
-    others = [
-        {"task": job.task_name, "seed": job.options.seed, "fit_seed": job.options.fit_seed}
-        | {f"task.{key}": value for key, value in settings.changed(job.requested_task).items()}
-        for _, job in jobs
-    ]
-    common = [item for item in others[0].items() if all(item in other.items() for other in others)]
-    return [
-        " ".join([job.label, *(f"{k}={settings.to_text(v)}" for k, v in other.items() if (k, v) not in common)])
-        for (_, job), other in zip(jobs, others, strict=True)
-    ]
 
 
 def _run_one(job: Job) -> list[Path]:

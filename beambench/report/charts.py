@@ -31,7 +31,7 @@ class Line(NamedTuple):
     x: ArrayLike
     y: ArrayLike
     error: ArrayLike | None = None  # half the 95 % interval
-    detail: str = ""  # tells a row's lines apart
+    name: str = ""  # in the legend, if not the row's label
 
 
 class Chart(NamedTuple):
@@ -42,6 +42,7 @@ class Chart(NamedTuple):
     x: Axis
     y: Axis
     lines: list[Line]
+    joined: bool = True  # whether a line's points are
 
 
 def file_name(owner: str, *parts: str) -> str:
@@ -152,7 +153,8 @@ def _training(board: Board) -> Iterator[Chart]:
     groups = grouped(curves, lambda item: (item[0].header.algo.name, item[1].rpartition("_")[2]))
     for (algorithm, quantity), group in groups.items():
         lines = [
-            Line(row, range(1, len(curve) + 1), curve, detail=name.rpartition("_")[0]) for row, name, curve in group
+            Line(row, range(1, len(curve) + 1), curve, name=f"{row.label}, {name.rpartition('_')[0]}".rstrip(", "))
+            for row, name, curve in group
         ]
         axes = Axis("Epoch"), Axis(text.label(quantity))
         yield _chart(board, ("training", algorithm, quantity), f"Training of {algorithm}", *axes, lines[:MAX_ROWS])

@@ -113,7 +113,8 @@ def _draw(chart: Chart, ax: Axes, titled: bool, **legend_options: Any) -> None:
     taken = Counter[str]()
     for line in sorted(chart.lines, key=lambda line: (bool(line.row.header.algo.changed), line.row.label)):
         look, points = style(line.row), np.size(line.x)
-        dashes = _DASHES[taken[look["color"]] % len(_DASHES)] if points > 1 else "none"  # where colours repeat
+        dashes = _DASHES[taken[look["color"]] % len(_DASHES)]  # where colours repeat
+        dashes = dashes if chart.joined and points > 1 else "none"
         taken[look["color"]] += 1
         every = math.ceil(points / 8) if line.error is None else 1
         look |= {"linestyle": dashes, "markevery": (len(drawn) % every, every), "markersize": 4.5 if points > 1 else 6}
@@ -147,4 +148,4 @@ def _scale(ax: Axes, name: str, axis: Axis, values: np.ndarray[Any, Any]) -> Non
 
 
 def _label(line: Line) -> str:
-    return textwrap.fill(", ".join(filter(None, [line.row.label, line.detail])), 44)
+    return textwrap.fill(line.name or line.row.label, 44)

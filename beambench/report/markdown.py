@@ -21,12 +21,28 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])")  # an under
 _ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
 
 
-def pages(boards: Sequence[Board], pictures: Sequence[Picture] = (), weights: Weights | None = None) -> dict[str, str]:
-    """Each page under its path, the index last."""
+def pages(
+    boards: Sequence[Board], pictures: Sequence[Picture] = (), weights: Weights | None = None, preface: str = ""
+) -> dict[str, str]:
+    """Each page under its path, the index last. `preface` is markdown for the top of the index."""
     parts = {_path(board): _page(board, boards, pictures, weights) for board in boards}
-    parts[INDEX] = _index(boards, pictures)
-    # Spaces that do not break, or a browser would wrap the cells of wide tables.
-    return {path: _joined(page).replace(" ± ", "\N{NBSP}±\N{NBSP}") for path, page in parts.items()}
+    parts[INDEX] = _index(boards, pictures, preface)
+    return {path: unbroken(_joined(page)) for path, page in parts.items()}
+
+
+def unbroken(page: str) -> str:
+    """With spaces that do not break around ±, or a browser would wrap the cells of wide tables."""
+    return page.replace(" ± ", "\N{NBSP}±\N{NBSP}")
+
+
+def image(caption: str, path: str) -> str:
+    return f"![{escape(caption)}]({path})"
+
+
+def body(table: Table, links: bool = False) -> str:
+    """A table and its notes, without its title."""
+    grid = [_pipe([_escaped(column, links) for column in table.columns])] if table.columns else []
+    return "\n\n".join([*grid, *map(escape, table.notes)])
 
 
 def summary(boards: Sequence[Board], weights: Weights | None = None) -> str:
@@ -34,7 +50,7 @@ def summary(boards: Sequence[Board], weights: Weights | None = None) -> str:
     parts = ["# Leaderboard", _LEGEND]
     for title, section in overall.sections(boards):
         named = names(section)
-        parts += [f"## {_escape(title)}"]
+        parts += [f"## {escape(title)}"]
         for ranked in overall.rankings(section):
             if len(ranked.boards) > 1:
                 parts += _table(tables.overall(ranked, named), "### Overall: ")
@@ -44,8 +60,9 @@ def summary(boards: Sequence[Board], weights: Weights | None = None) -> str:
     return _joined(parts)
 
 
-def _index(boards: Sequence[Board], pictures: Sequence[Picture]) -> Iterator[str]:
+def _index(boards: Sequence[Board], pictures: Sequence[Picture], preface: str) -> Iterator[str]:
     yield "# Leaderboard"
+    yield preface.strip()
     yield (
         "A board is one dataset under one setting, on which every algorithm meets the same channels and noise. "
         "An overall ranking averages boards that differ in their dataset, for the algorithms that ran on them all."
@@ -53,14 +70,14 @@ def _index(boards: Sequence[Board], pictures: Sequence[Picture]) -> Iterator[str
     yield _LEGEND
     for title, section in overall.sections(boards):
         named = names(section)
-        yield f"## {_escape(title)}"
+        yield f"## {escape(title)}"
         for ranked in overall.rankings(section):
             table, [first, *others] = tables.overall(ranked, named), ranked.boards
-            heading, *body = _table(table, "### ", links=True)
-            yield from [heading, *([] if others else [f"On one board: {_link(named[first], first)}."]), *body]
+            heading, rest = _table(table, "### ", links=True)
+            yield from [heading, *([] if others else [f"On one board: {_link(named[first], first)}."]), rest]
         yield "### Boards"
         yield _directory(section, named)
-        yield from dict.fromkeys(_escape(note) for board in section for note in board.header.dataset.notes)
+        yield from dict.fromkeys(escape(note) for board in section for note in board.header.dataset.notes)
     ids = {board.id for board in boards}
     if studies := [picture for picture in pictures if picture.scope not in ids]:
         yield "## Across boards"
@@ -86,9 +103,9 @@ def _directory(section: Sequence[Board], named: dict[Board, str]) -> str:
 
 def _page(board: Board, boards: Sequence[Board], pictures: Sequence[Picture], weights: Weights | None) -> Iterator[str]:
     header = board.header
-    yield f"# {_escape(text.capitalised(text.title(header)))}"
+    yield f"# {escape(text.capitalised(text.title(header)))}"
     yield f"[All boards](../{INDEX}). {_LEGEND}"
-    yield from map(_escape, header.dataset.notes)
+    yield from map(escape, header.dataset.notes)
     standings = tables.standings(board, board.leading, weights)
     for table in (standings, *tables.by_condition(board), *tables.other_scores(board), *tables.costs(board)):
         yield from _table(table, "## ")
@@ -100,7 +117,7 @@ def _page(board: Board, boards: Sequence[Board], pictures: Sequence[Picture], we
     yield "## Settings"
     yield from _command(board)
     if (other := board.nearest(boards)) and "dataset" not in board.differences(other):
-        yield f"This board stands apart from [the nearest]({other.id}.md) because {_escape(board.contrast(other))}."
+        yield f"This board stands apart from [the nearest]({other.id}.md) because {escape(board.contrast(other))}."
     settings = {key: to_text(value) for key, value in board.settings.items() if value is not None}
     columns = Column("setting", list(settings), left=True), Column("value", list(settings.values()), left=True)
     yield _pipe(list(map(_escaped, columns)))
@@ -113,20 +130,17 @@ def _command(board: Board) -> Iterator[str]:
 
 def _images(pictures: Iterable[Picture], folder: str) -> Iterator[str]:
     for picture in pictures:
-        yield f"![{_escape(picture.caption)}]({folder}/{picture.name}.png)"
+        yield image(picture.caption, f"{folder}/{picture.name}.png")
 
 
-def _table(table: Table, prefix: str, links: bool = False) -> Iterator[str]:
-    yield prefix + _escape(table.title)
-    if table.columns:
-        yield _pipe([_escaped(column, links) for column in table.columns])
-    yield from map(_escape, table.notes)
+def _table(table: Table, prefix: str, links: bool = False) -> list[str]:
+    return [prefix + escape(table.title), body(table, links)]
 
 
 def _escaped(column: Column, links: bool = False) -> Column:
     name = text.heading(column.name, column.kind.unit) + _ARROWS[column.kind.better] if column.kind else column.name
-    heading = _link(name, column.board) if links and column.board else _escape(name)
-    return Column(heading, list(map(_escape, column.cells)), column.left)
+    heading = _link(name, column.board) if links and column.board else escape(name)
+    return Column(heading, list(map(escape, column.cells)), column.left)
 
 
 def _pipe(columns: Sequence[Column]) -> str:
@@ -145,13 +159,13 @@ def _path(board: Board) -> str:
 
 
 def _link(name: str, board: Board) -> str:
-    return f"[{_escape(name)}]({_path(board)})"
+    return f"[{escape(name)}]({_path(board)})"
 
 
 def _joined(parts: Iterable[str]) -> str:
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _escape(words: str) -> str:
+def escape(words: str) -> str:
     """Text that stays text."""
     return _SPECIAL.sub(r"\\\g<0>", " ".join(words.split()))

@@ -20,11 +20,20 @@ def summary(path: Path) -> str:
 
 
 def expand(name: str, arguments: Sequence[str]) -> list[list[str]]:
-    """Each of the suite's sweeps with the user's arguments, which replace its own: `algo=` takes `algo.*` with it."""
+    return overridden(_read(_find(name)), arguments)
+
+
+def parse(lines: object) -> list[list[str]]:
+    texts = TypeAdapter(list[str]).validate_python(lines)
+    return [shlex.split(text.replace("\\", "\\\\")) for text in texts]  # a backslash is Windows' path separator
+
+
+def overridden(sweeps: list[list[str]], arguments: Sequence[str]) -> list[list[str]]:
+    """Each sweep with the user's arguments, which replace its own: `algo=` takes `algo.*` with it."""
     given = {_key(argument) for argument in arguments}
     return [
         [*(own for own in sweep if not {_key(own), _key(own).partition(".")[0]} & given), *arguments]
-        for sweep in _read(_find(name))
+        for sweep in sweeps
     ]
 
 
@@ -42,8 +51,7 @@ def _find(name: str) -> Path:
 
 def _read(path: Path) -> list[list[str]]:
     try:
-        lines = TypeAdapter(list[str]).validate_python(yaml.safe_load(path.read_bytes()))
-        sweeps = [shlex.split(line.replace("\\", "\\\\")) for line in lines]  # a backslash is Windows' path separator
+        sweeps = parse(yaml.safe_load(path.read_bytes()))
     except (yaml.YAMLError, ValueError) as error:
         raise BeambenchError(
             f"Cannot read the suite {path}. Save it as UTF-8, with a line for each sweep, such as: "

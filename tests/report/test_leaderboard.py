@@ -302,3 +302,10 @@ def test_runs_on_an_edited_datasets_former_channels_are_left_out(old, new):
     [board] = boards([*records, run(new)])
     assert [row.label for row in board.rows] == [new]
     assert f"{old}: left out a record with other channels" in markdown.summary([board])
+
+
+def test_a_folders_preface_opens_its_index():
+    quick_run(out="results")
+    Path("results/PREFACE.md").write_text("Ask [Zoë](zoe.md).\n", encoding="utf-8-sig", newline="\r\n")
+    publish.write_pages(Path("results"))
+    assert "# Leaderboard\n\nAsk [Zoë](zoe.md).\n\nA board is" in Path("results/README.md").read_bytes().decode()

@@ -16,7 +16,7 @@ from beambench.fitting import admit, fit
 from beambench.job import Job
 from beambench.tasks.tracking.clip import optimal_sinr
 from beambench.tasks.tracking.trial import follow
-from support import algorithms, brief, gaussian
+from support import FIXED_MVDR, algorithms, brief, gaussian
 
 SMALL = {"name": "tracking", "episodes": 8, "train_episodes": 20, "slots": 30, "speed_kmh": 60}
 
@@ -161,3 +161,10 @@ def test_test_channels_stay_hidden_from_a_report():
 
     with pytest.raises(beambench.BeambenchError, match="may not see the test channels"):
         run(Peeks())
+
+
+def test_the_condition_number_is_numpys_of_the_users_channels():
+    task = {"name": "tracking", "episodes": 12, "slots": 10, "speed_kmh": [0], "snr_db": [-3], "inr_db": 20}
+    at_one_power = beambench.draw("clustered", task=task | {"inr_db": -3})[:, 0]
+    result = beambench.run(FIXED_MVDR, "clustered", task=task, metrics=["condition_number"])
+    assert result.values["condition_number"][0] == pytest.approx(20 * np.log10(np.linalg.cond(at_one_power)), abs=1e-3)

@@ -1,0 +1,1 @@
+"""Mohamed, Aljuaid and Koubeisi: deep learning against traditional algorithms for adaptive beamforming."""

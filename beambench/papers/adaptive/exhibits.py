@@ -1,0 +1,158 @@
+"""Tables 2 to 4 and Figures 1 to 4."""
+
+from beambench.papers.adaptive.readings import (
+    BER_SNR_DB,
+    CLASSICAL,
+    DIRECT,
+    MODULATIONS,
+    NETWORKS,
+    SPEEDS,
+    TRACKERS,
+    WALKING,
+    Moving,
+    ber_correlation,
+    conditioning_cost,
+    least_of,
+    percent,
+)
+from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, table
+from beambench.papers.experiments import Experiment, Experiments
+from beambench.papers.quantities import Quantity, costs, least, reported_with_interval, score
+from beambench.report import charts
+from beambench.report.charts import Axis
+from beambench.report.rows import comparable_costs
+from beambench.report.tables import Table
+
+_PREDICTIVE = "predictive_mvdr"
+_LEVELS = (50, 90, 99)  # % of the optimum
+_CSI_LOSS = {"cnn": "1.8", "lstm": "2.1", "rls": "3.2", "mvdr": "3.5"}  # the paper's, in dB
+_BANDIT = (
+    "selection accuracy (%)",
+    "selection accuracy, second half (%)",
+    "fall of regret a slot between the halves (dB)",
+    "slots to re-adapt, censored",
+)
+
+
+def exhibits(experiments: Experiments) -> Exhibits:
+    return {
+        "machine": str(comparable_costs(experiments["sizes"].rows, "latency")[0]),
+        **_static(experiments["static"]),
+        **_moving(experiments),
+        "elsewhere": _elsewhere(experiments),
+        **_sizes(experiments["sizes"]),
+        **_hybrid(experiments["switching"]),
+    }
+
+
+def _static(experiment: Experiment) -> Exhibits:
+    rows = {name: experiment.row(name) for name in TRACKERS}
+    levels = [condition["snr_db"] for condition in experiment.boards[0].conditions]
+    sinr = {name: [score(row, "sinr", snr_db=[level]) for level in levels] for name, row in rows.items()}
+    lines = (line(rows[name], levels, sinr[name]) for name in rows)
+    losses = {name: [score(row, "sinr_loss", snr_db=[level]) for level in levels] for name, row in rows.items()}
+    errors = {
+        name: [1000 * score(row, metric, snr_db=BER_SNR_DB) for metric in MODULATIONS.values()]
+        for name, row in rows.items()
+    }
+    return {
+        "figure_1": chart("SINR of users at rest", Axis("SNR (dB)"), Axis("SINR (dB)"), lines),
+        "static": table("SNR (dB)", (f"{level:g}" for level in levels), losses),
+        "table_2": table("errors in 1,000 bits", MODULATIONS, errors),
+        "conditioning": table(
+            "tracker",
+            ["r", "SINR lost (%)"],
+            {name: [ber_correlation(row), conditioning_cost(row)] for name, row in rows.items()},
+        ),
+    }
+
+
+def _moving(experiments: Experiments) -> Exhibits:
+    one, each = (Moving(experiments, each) for each in (False, True))
+    entries = [
+        *((moving, name) for name in CLASSICAL for moving in (one, each)),
+        *((one, name) for name in (*NETWORKS, _PREDICTIVE)),
+    ]
+    rows = {name: experiments["moving"].row(name) for _, name in entries}
+    lines = (
+        line(rows[name], SPEEDS, (moving.score(name, "sinr", [speed]) for speed in SPEEDS), moving.label(name))
+        for moving, name in entries
+    )
+    x = charts.setting_axis("Speed (km/h)", {speed: str(speed) for speed in SPEEDS})
+    losses = {
+        moving.label(name): [moving.score(name, "sinr_loss", speeds) for speeds in (*([v] for v in SPEEDS), SPEEDS)]
+        for moving, name in entries
+    }
+    slot_ms = rows["mvdr"].header.task.settings["slot_ms"]
+    recovery = {
+        moving.label(name): [
+            scale * moving.score(name, f"convergence_{level}{suffix}", WALKING)
+            for level in _LEVELS
+            for suffix, scale in (("", slot_ms), ("_share", 100))
+        ]
+        for moving, name in entries
+    }
+    csi: dict[str, list[Cell]] = {
+        moving.label(name): [_CSI_LOSS.get(name, ""), moving.csi_loss(name)] for moving, name in entries
+    }
+    headings = (heading for level in _LEVELS for heading in (f"to {level} % (ms)", f"reach {level} % (%)"))
+    return {
+        "figure_2": chart("SINR of moving users", x, Axis("SINR (dB)"), lines),
+        "moving": table("km/h", [*SPEEDS, "mean"], losses),
+        "table_3": table("tracker", headings, recovery),
+        "csi": table("SINR lost (dB)", ["the paper", "ours"], csi),
+    }
+
+
+def _elsewhere(experiments: Experiments) -> Table:
+    boards = [*experiments["moving"].boards, *experiments["elsewhere"].boards]
+    datasets = {
+        board.header.dataset.title: Experiment(r for row in board.rows for r in row.records) for board in boards
+    }
+    pairs = {
+        "best network over best classical": (NETWORKS, CLASSICAL),
+        "best direct network over best classical": (DIRECT, CLASSICAL),
+        f"best network over {_PREDICTIVE}": (NETWORKS, (_PREDICTIVE,)),
+    }
+
+    def gain(experiment: Experiment, pair: tuple[tuple[str, ...], ...]) -> Quantity:
+        ours, theirs = (least_of(experiment, names, "sinr_loss", speed_kmh=SPEEDS[-1:]) for names in pair)
+        return percent(theirs - ours)
+
+    gains = {name: [gain(experiment, pair) for experiment in datasets.values()] for name, pair in pairs.items()}
+    return table("SINR gained (%)", datasets, gains)
+
+
+def _sizes(experiment: Experiment) -> Exhibits:
+    sizes = experiment.values("antennas")
+    rows = {name: [experiment.row(name, antennas=size) for size in sizes] for name in TRACKERS}
+    measured = {cost: costs(experiment.rows, cost) for cost in ("flops", "latency", "memory")}
+    lines = {cost: {name: [found[row] for row in rows[name]] for name in rows} for cost, found in measured.items()}
+    x = Axis("Antennas", True, {size: str(size) for size in sizes})
+    flops = (line(rows[name][0], sizes, lines["flops"][name]) for name in rows)
+    return {
+        "figure_3": chart("Operations a slot against array size", x, Axis("FLOPs", True), flops),
+        **{cost: table("antennas", sizes, lines[cost]) for cost in lines},
+    }
+
+
+def _hybrid(experiment: Experiment) -> Exhibits:
+    bandits = {policy: experiment.row("bandit", policy=policy) for policy in ("thompson", "leader")}
+    rows = {name: experiment.row(name) for name in TRACKERS} | bandits
+    losses = {name: score(row, "sinr_loss") for name, row in rows.items()}
+    best = least(losses[name] for name in TRACKERS)
+    points = (line(row, [place], [losses[name]], name) for place, (name, row) in enumerate(rows.items()))
+    figures = [*_BANDIT, *(f"slots given to {name} (%)" for name in TRACKERS)]
+    return {
+        "figure_4": chart("The bandit beside its arms", categories(rows), Axis("SINR loss (dB)"), points),
+        "hybrid": table(
+            "tracker",
+            ["SINR loss (dB)", "SINR gained on the best arm (%)"],
+            {name: [loss, percent(best - loss)] for name, loss in losses.items()},
+        ),
+        "choices": table(
+            "policy",
+            bandits,
+            {name: [reported_with_interval(row, name) for row in bandits.values()] for name in figures},
+        ),
+    }

@@ -1,0 +1,1 @@
+"""Deep learning approach for hybrid beamforming design in MU-MISO mmWave systems."""
