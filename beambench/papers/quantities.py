@@ -13,6 +13,8 @@ from beambench.report import text
 from beambench.report.rows import Row, comparable_costs, pooled
 from beambench.statistics import ALPHA, Estimate, Floats
 
+_COUNTED = ("flops", "memory", "parameters")
+
 Statistic = Callable[[Row, Floats], Floats]  # of a row and its blocks' weights: [replicate, block] -> [replicate]
 
 
@@ -123,7 +125,7 @@ def reported_with_interval(row: Row, name: str) -> Estimate:
 def costs(rows: Iterable[Row], name: str) -> dict[Row, Estimate]:
     """On one machine, and NaN for a row that has none there. What is counted, not timed, is exact."""
     found = comparable_costs(rows := list(rows), name)[1]
-    measured = {row: Estimate(cost.median or 0, 0 if cost.n == 1 else cost.ci95) for row, cost in found.items()}
+    measured = {row: Estimate(cost.median or 0, 0 if name in _COUNTED else cost.ci95) for row, cost in found.items()}
     return dict.fromkeys(rows, Estimate(math.nan, None)) | measured
 
 

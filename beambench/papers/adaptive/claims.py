@@ -1,13 +1,16 @@
 """What the paper claims, as conditions on our results."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from beambench.papers.adaptive.readings import (
     BER_SNR_DB,
     CLASSICAL,
     DIRECT,
+    FASTEST,
     MODULATIONS,
     NETWORKS,
+    PREDICTIVE,
     SPEEDS,
     TRACKERS,
     WALKING,
@@ -30,6 +33,8 @@ def claims(experiments: Experiments) -> Iterator[Claim]:
     yield from _errors(experiments["static"])
     one, each = (list(_moving(Moving(experiments, each))) for each in (False, True))
     yield from (claim for pair in zip(one, each, strict=True) for claim in pair)
+    lead = Moving(experiments, False).lead(NETWORKS, [PREDICTIVE], FASTEST)
+    yield Claim(f"At 500 km/h the best network leads {PREDICTIVE} too, by (% of SINR)", "23.7", lead, 23.7)
     loss = score(experiments["moving"].row("lstm"), "sinr_loss", speed_kmh=[120])
     yield Claim("At 120 km/h lstm is near the optimum, by (dB)", "1.2", loss, high=1.2)
     yield from _hybrid(experiments["switching"])
@@ -59,7 +64,7 @@ def _errors(experiment: Experiment) -> Iterator[Claim]:
         return more
 
     statement = "The best classical tracker has a lower 64-QAM BER than any network, whose excess is (%)"
-    yield Claim(statement, "19", excess(NETWORKS, CLASSICAL, "ber_64qam"), 0)
+    yield Claim(statement, "lower", excess(NETWORKS, CLASSICAL, "ber_64qam"), 0)
     worst = greatest(excess(("mbdl",), ("socp",), metric) for metric in MODULATIONS.values())
     yield Claim("mbdl's BER is near socp's in every modulation: its greatest excess (%)", "8", worst, high=8)
     statement = "cnn's 16-QAM BER is near the best classical tracker's: its excess (%)"
@@ -76,14 +81,15 @@ def _errors(experiment: Experiment) -> Iterator[Claim]:
 
 def _moving(moving: Moving) -> Iterator[Claim]:
     rival = f"the best classical tracker {moving.tuning}"
-    for where, speeds, value in (("At 500 km/h", SPEEDS[-1:], 23.7), ("Over all speeds", SPEEDS, 18.5)):
-        lead = moving.least(CLASSICAL, "sinr_loss", speeds) - moving.least(NETWORKS, "sinr_loss", speeds)
-        yield Claim(f"{where} the best network leads {rival}, by (% of SINR)", f"{value}", percent(lead), value)
+    for where, speeds, value in (("At 500 km/h", FASTEST, 23.7), ("Over all speeds", SPEEDS, 18.5)):
+        lead = moving.lead(NETWORKS, CLASSICAL, speeds)
+        yield Claim(f"{where} the best network leads {rival}, by (% of SINR)", f"{value}", lead, value)
 
     lead = moving.score("rls", "sinr_loss", [60]) - moving.score("lstm", "sinr_loss", [60])
     yield Claim(f"At 60 km/h lstm leads rls {moving.tuning}, by (dB)", "2.3", lead, 2.3)
 
-    factor = moving.least(CLASSICAL, "convergence_90", WALKING) / moving.least(NETWORKS, "convergence_90", WALKING)
+    recovery = replace(moving, part="recovery")
+    factor = recovery.least(CLASSICAL, "convergence_90", WALKING) / recovery.least(NETWORKS, "convergence_90", WALKING)
     yield Claim(f"The best network reaches 90 % sooner than {rival}, by a factor of", "6.4", factor, 6.4)
 
     classical, networks = (mean(map(moving.csi_loss, names)) for names in (("rls", "mvdr"), ("cnn", "lstm")))
@@ -106,18 +112,14 @@ def _costs(experiment: Experiment) -> Iterator[Claim]:
         rows = (experiment.row(name, antennas=antennas) for name in TRACKERS)
         return dict(zip(TRACKERS, costs(rows, cost).values(), strict=True))
 
-    def saving(measured: dict[str, Estimate], name: str) -> Estimate:
-        return Estimate(100 * (1 - measured[name].value / measured["socp"].value), 0)
-
     for antennas in (64, 128):
         flops = at(antennas, "flops")
         cheapest = min(NETWORKS, key=lambda name: flops[name].value)
-        statement = f"At {antennas} antennas the cheapest network, {cheapest}, needs fewer FLOPs than socp, by (%)"
-        yield Claim(statement, "65 to 85", saving(flops, cheapest), 65)
-    statement = "At 128 antennas cnn needs fewer FLOPs than socp, by (%)"
-    yield Claim(statement, "85.7", saving(at(128, "flops"), "cnn"), 65)
-    statement = "At 128 antennas lstm needs less memory than socp, by (%)"
-    yield Claim(statement, "90.8", saving(at(128, "memory"), "lstm"), 90.8)
+        statement = f"At {antennas} antennas networks need fewer FLOPs: the cheapest's, {cheapest}'s, over socp's"
+        yield Claim(statement, "0.15 to 0.35", ratio(flops[cheapest], flops["socp"]), high=0.35)
+    for name, cost, noun, value in (("cnn", "flops", "FLOPs", 0.143), ("lstm", "memory", "memory", 0.092)):
+        share = ratio(at(128, cost)[name], at(128, cost)["socp"])
+        yield Claim(f"At 128 antennas, {name}'s {noun} over socp's", f"{value}", share, high=value)
 
     times = at(32, "latency")
     slowest, fastest = max(NETWORKS, key=lambda n: times[n].value), min(CLASSICAL, key=lambda n: times[n].value)

@@ -1,29 +1,32 @@
 """Tables 2 to 4 and Figures 1 to 4."""
 
+from dataclasses import replace
+
 from beambench.papers.adaptive.readings import (
     BER_SNR_DB,
     CLASSICAL,
     DIRECT,
+    FASTEST,
     MODULATIONS,
     NETWORKS,
+    PREDICTIVE,
     SPEEDS,
     TRACKERS,
     WALKING,
     Moving,
     ber_correlation,
     conditioning_cost,
-    least_of,
     percent,
 )
 from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, table
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import Quantity, costs, least, reported_with_interval, score
+from beambench.papers.quantities import costs, least, reported_with_interval, score
 from beambench.report import charts
 from beambench.report.charts import Axis
 from beambench.report.rows import comparable_costs
 from beambench.report.tables import Table
 
-_PREDICTIVE = "predictive_mvdr"
+_BY_SPEED = (*([speed] for speed in SPEEDS), SPEEDS)  # each, and all
 _LEVELS = (50, 90, 99)  # % of the optimum
 _CSI_LOSS = {"cnn": "1.8", "lstm": "2.1", "rls": "3.2", "mvdr": "3.5"}  # the paper's, in dB
 _BANDIT = (
@@ -39,6 +42,7 @@ def exhibits(experiments: Experiments) -> Exhibits:
         "machine": str(comparable_costs(experiments["sizes"].rows, "latency")[0]),
         **_static(experiments["static"]),
         **_moving(experiments),
+        "longer": _longer(experiments["longer"]),
         "elsewhere": _elsewhere(experiments),
         **_sizes(experiments["sizes"]),
         **_hybrid(experiments["switching"]),
@@ -71,7 +75,7 @@ def _moving(experiments: Experiments) -> Exhibits:
     one, each = (Moving(experiments, each) for each in (False, True))
     entries = [
         *((moving, name) for name in CLASSICAL for moving in (one, each)),
-        *((one, name) for name in (*NETWORKS, _PREDICTIVE)),
+        *((one, name) for name in (*NETWORKS, PREDICTIVE)),
     ]
     rows = {name: experiments["moving"].row(name) for _, name in entries}
     lines = (
@@ -80,13 +84,13 @@ def _moving(experiments: Experiments) -> Exhibits:
     )
     x = charts.setting_axis("Speed (km/h)", {speed: str(speed) for speed in SPEEDS})
     losses = {
-        moving.label(name): [moving.score(name, "sinr_loss", speeds) for speeds in (*([v] for v in SPEEDS), SPEEDS)]
+        moving.label(name): [moving.score(name, "sinr_loss", speeds) for speeds in _BY_SPEED]
         for moving, name in entries
     }
     slot_ms = rows["mvdr"].header.task.settings["slot_ms"]
     recovery = {
         moving.label(name): [
-            scale * moving.score(name, f"convergence_{level}{suffix}", WALKING)
+            scale * replace(moving, part="recovery").score(name, f"convergence_{level}{suffix}", WALKING)
             for level in _LEVELS
             for suffix, scale in (("", slot_ms), ("_share", 100))
         ]
@@ -104,23 +108,21 @@ def _moving(experiments: Experiments) -> Exhibits:
     }
 
 
+def _longer(experiment: Experiment) -> Table:
+    losses = {row.label: [score(row, "sinr_loss", speed_kmh=speeds) for speeds in _BY_SPEED] for row in experiment.rows}
+    return table("km/h", [*SPEEDS, "mean"], losses)
+
+
 def _elsewhere(experiments: Experiments) -> Table:
-    boards = [*experiments["moving"].boards, *experiments["elsewhere"].boards]
-    datasets = {
-        board.header.dataset.title: Experiment(r for row in board.rows for r in row.records) for board in boards
+    datasets = {"clustered": "moving"} | {b.header.dataset.title: "elsewhere" for b in experiments["elsewhere"].boards}
+    one, each = ([Moving(experiments, each, part, name) for name, part in datasets.items()] for each in (False, True))
+    leads = {
+        f"best {kind} over the best classical {places[0].tuning}": [m.lead(group, CLASSICAL, FASTEST) for m in places]
+        for kind, group in (("network", NETWORKS), ("direct network", DIRECT))
+        for places in (one, each)
     }
-    pairs = {
-        "best network over best classical": (NETWORKS, CLASSICAL),
-        "best direct network over best classical": (DIRECT, CLASSICAL),
-        f"best network over {_PREDICTIVE}": (NETWORKS, (_PREDICTIVE,)),
-    }
-
-    def gain(experiment: Experiment, pair: tuple[tuple[str, ...], ...]) -> Quantity:
-        ours, theirs = (least_of(experiment, names, "sinr_loss", speed_kmh=SPEEDS[-1:]) for names in pair)
-        return percent(theirs - ours)
-
-    gains = {name: [gain(experiment, pair) for experiment in datasets.values()] for name, pair in pairs.items()}
-    return table("SINR gained (%)", datasets, gains)
+    leads[f"best network over {PREDICTIVE}"] = [moving.lead(NETWORKS, [PREDICTIVE], FASTEST) for moving in one]
+    return table("SINR gained (%)", datasets, leads)
 
 
 def _sizes(experiment: Experiment) -> Exhibits:
@@ -141,6 +143,7 @@ def _hybrid(experiment: Experiment) -> Exhibits:
     rows = {name: experiment.row(name) for name in TRACKERS} | bandits
     losses = {name: score(row, "sinr_loss") for name, row in rows.items()}
     best = least(losses[name] for name in TRACKERS)
+    rows = dict(sorted(rows.items(), key=lambda item: losses[item[0]].value))
     points = (line(row, [place], [losses[name]], name) for place, (name, row) in enumerate(rows.items()))
     figures = [*_BANDIT, *(f"slots given to {name} (%)" for name in TRACKERS)]
     return {

@@ -13,17 +13,20 @@ CLASSICAL = ("lms", "rls", "mvdr", "socp")
 DIRECT = ("fc_dnn", "cnn", "lstm")  # the paper's "pure" networks
 NETWORKS = (*DIRECT, "mbdl")
 TRACKERS = (*CLASSICAL, *NETWORKS)
+PREDICTIVE = "predictive_mvdr"  # classical too, but not in the paper
 MODULATIONS = {"QPSK": "ber_qpsk", "16-QAM": "ber_16qam", "64-QAM": "ber_64qam"}
 SPEEDS = (3, 30, 60, 120, 250, 500)
-BER_SNR_DB, WALKING = [5], [3]
+BER_SNR_DB, WALKING, FASTEST = [5], [3], [500]
 
 
 @dataclass(frozen=True)
 class Moving:
-    """The trackers among moving users. The classical ones have one setting for all speeds, or one for `each`."""
+    """An experiment with moving users. The classical trackers have one setting for all speeds, or one for `each`."""
 
     experiments: Experiments
     each: bool
+    part: str = "moving"
+    dataset: str = "clustered"
 
     @property
     def tuning(self) -> str:
@@ -34,11 +37,16 @@ class Moving:
 
     def score(self, name: str, metric: str, speeds: Collection[float] = SPEEDS) -> Quantity:
         if self.each and name in CLASSICAL:
-            return mean(score(self.experiments["each_speed"].row(name, speed_kmh=[speed]), metric) for speed in speeds)
-        return score(self.experiments["moving"].row(name), metric, speed_kmh=speeds)
+            tuned = self.experiments[f"{self.part}_each_speed"]
+            return mean(score(tuned.row(name, dataset=self.dataset, speed_kmh=[speed]), metric) for speed in speeds)
+        return score(self.experiments[self.part].row(name, dataset=self.dataset), metric, speed_kmh=speeds)
 
     def least(self, names: Iterable[str], metric: str, speeds: Collection[float] = SPEEDS) -> Quantity:
         return least(self.score(name, metric, speeds) for name in names)
+
+    def lead(self, names: Iterable[str], rivals: Iterable[str], speeds: Collection[float]) -> Quantity:
+        """Of one group's best over another's, in % of the SINR."""
+        return percent(self.least(rivals, "sinr_loss", speeds) - self.least(names, "sinr_loss", speeds))
 
     def csi_loss(self, name: str) -> Quantity:
         """The SINR lost to a CSI error of 10 %, in dB."""

@@ -47,9 +47,14 @@ def _classification(experiments: Experiments) -> Iterator[Claim]:
 
 
 def _rates(experiment: Experiment) -> Iterator[Claim]:
+    rows = {row.label: row for row in experiment.rows}
     for better, worse in _RATE_ORDER:
-        lead = score(experiment.row(better), "sum_rate") - score(experiment.row(worse), "sum_rate")
+        lead = score(rows[better], "sum_rate") - score(rows[worse], "sum_rate")
         yield Claim(f"{better} has a higher mean rate than {worse}, by (bit/s/Hz)", "higher", lead, 0)
+    for better, worse in _RATE_ORDER[:2]:
+        levels = ([condition["snr_db"]] for condition in rows[better].first.conditions)
+        leads = (score(rows[better], "sum_rate", snr_db=x) - score(rows[worse], "sum_rate", snr_db=x) for x in levels)
+        yield Claim(f"{better} leads {worse} at every SNR, by at least (bit/s/Hz)", "higher", least(leads), 0)
 
 
 def _robustness(experiment: Experiment) -> Iterator[Claim]:

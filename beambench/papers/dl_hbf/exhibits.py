@@ -3,6 +3,7 @@
 import itertools
 
 from beambench.papers.dl_hbf.readings import (
+    ACCURACY,
     AXES,
     INPUTS,
     MILLISECONDS,
@@ -17,11 +18,12 @@ from beambench.papers.dl_hbf.readings import (
 from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, table
 from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import costs, reported, score
+from beambench.report import text
 from beambench.report.charts import Axis, Chart, Line
 from beambench.report.rows import Row, comparable_costs
 from beambench.report.tables import Table
 
-_SHARE = "share of the exhaustive rate (%)"
+_SHARE, _MAJORITY = "share of the exhaustive rate (%)", "accuracy of the majority class (%)"
 
 
 def exhibits(experiments: Experiments) -> Exhibits:
@@ -33,6 +35,7 @@ def exhibits(experiments: Experiments) -> Exhibits:
         "dataset": network.header.dataset.title,
         "machine": str(comparable_costs(experiments["times"].rows, "latency")[0]),
         "table_2": _classification(experiments),
+        "readings": _readings(experiments["readings"]),
         "figure_6": _training(network),
         **_grid(experiments["grid"]),
         **_ablation(8, "optimiser", optimizers),
@@ -62,6 +65,15 @@ def _classification(experiments: Experiments) -> Table:
     return table("figure", map(", ".join, itertools.product(("the paper", *AXES), SPLITS)), lines)
 
 
+def _readings(experiment: Experiment) -> Table:
+    figures = [*((split, ACCURACY) for split in SPLITS), ("test", _MAJORITY), ("test", _SHARE)]
+    lines = {}
+    for row in experiment.rows:
+        task = {key: row.header.task.settings[key] for key in ("normalize", "train_episodes")}
+        lines[text.assignments(task | row.header.algo.changed)] = [reported(row, *figure) for figure in figures]
+    return table("settings", map(" ".join, figures), dict(sorted(lines.items())))
+
+
 def _training(network: Row) -> Chart:
     curves = network.first.curves.items()
     lines = [Line(network, range(1, len(curve) + 1), curve, name=name.removesuffix("_loss")) for name, curve in curves]
@@ -89,9 +101,7 @@ def _ablation(number: int, subject: str, rows: dict[str, Row]) -> Exhibits:
         for index, (name, row) in enumerate(rows.items())
     ]
     x = categories(figure.removesuffix(" (%)") for figure in TABLE_2)
-    tested = {
-        name: [reported(row, "test", figure) for figure in ("accuracy (%)", _SHARE)] for name, row in rows.items()
-    }
+    tested = {name: [reported(row, "test", figure) for figure in (ACCURACY, _SHARE)] for name, row in rows.items()}
     return {
         f"figure_{number}": chart(f"Classification by {subject}", x, Axis("On validation (%)"), lines, joined=False),
         f"{subject}s": table(

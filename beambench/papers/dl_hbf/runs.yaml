@@ -11,6 +11,12 @@ inputs:
   - dataset=o1_60 algo=dl_hbf algo.inputs=angle_real_imag,abs_real_imag,abs_angle fit_seed=0,1,2 metrics=[]
 grid:
   - dataset=o1_60 algo=dl_hbf algo.learning_rate=0.0001,0.001,0.01,0.1 algo.dropout=0.2,0.3,0.5 metrics=[]
+readings: # others than ours of what the paper leaves open, and more data
+  - dataset=o1_60 algo=dl_hbf metrics=[]
+  - dataset=o1_60 algo=dl_hbf metrics=[] task.normalize=dataset
+  - dataset=o1_60 algo=dl_hbf metrics=[] algo.noisy_share=0
+  - dataset=o1_60 algo=dl_hbf metrics=[] algo.label_snr_db=-10
+  - dataset=o1_60 algo=dl_hbf metrics=[] task.train_episodes=100000 algo.epochs=15
 errors:
   - dataset=o1_60 algo=dl_hbf,mo_altmin,pe_altmin,sdr_altmin,omp task.csi_nmse=0.01,0.03,0.1,0.3
     metrics=[delta_nmse,rate_loss]
