@@ -70,7 +70,7 @@ def greatest(quantities: Iterable[Quantity]) -> Quantity:
 
 
 def of_repeats(values: Sequence[float]) -> Quantity:
-    """The mean of independent fits' values."""
+    """The mean of independent runs' values."""
     total, count = math.fsum(values), len(values)
     return Quantity(total / count, np.array([total / count]), (total - np.array(values)) / (count - 1))
 
@@ -123,10 +123,19 @@ def reported_with_interval(row: Row, name: str) -> Estimate:
 
 
 def costs(rows: Iterable[Row], name: str) -> dict[Row, Estimate]:
-    """On one machine, and NaN for a row that has none there. What is counted, not timed, is exact."""
-    found = comparable_costs(rows := list(rows), name)[1]
-    measured = {row: Estimate(cost.median or 0, 0 if name in _COUNTED else cost.ci95) for row, cost in found.items()}
-    return dict.fromkeys(rows, Estimate(math.nan, None)) | measured
+    """On one machine, and NaN for a row that has none there. What is counted, not timed, is exact.
+
+    A machine's speed drifts more between jobs than within one, so several jobs give the mean of their medians.
+    """
+    machine, found = comparable_costs(rows := list(rows), name)
+
+    def over_jobs(row: Row) -> Estimate:
+        medians = [r.costs[name].median or 0 for r in row.records if name in r.costs and r.header.machine == machine]
+        if len(medians) > 1:
+            return of_repeats(medians).estimate
+        return Estimate(found[row].median or 0, 0 if name in _COUNTED else found[row].ci95)
+
+    return {row: over_jobs(row) if row in found else Estimate(math.nan, None) for row in rows}
 
 
 def ratio(top: Estimate, bottom: Estimate) -> Estimate:

@@ -102,10 +102,10 @@ def largest(candidates: Sequence[Board]) -> Board:
 
 
 def names(found: Sequence[Board]) -> dict[Board, str]:
-    """Short names for boards of one task: the dataset, and what sets a board apart from the largest on it."""
+    """Short names for boards of one task: the dataset, and what sets a board apart from the plainest on it."""
     named = {}
     for title, group in grouped(found, lambda board: board.header.dataset.title).items():
-        main = largest(group)
+        main = largest(min(grouped(group, lambda board: len(board.header.task.changed)).items())[1])
         for board in group:
             apart = {key.partition(".")[2]: board.settings.get(key) for key in board.differences(main)}
             named[board] = text.heading(title, text.assignments(apart))

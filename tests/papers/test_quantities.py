@@ -93,6 +93,12 @@ def test_the_effects_of_the_condition_number_are_scipys():
     assert readings.conditioning_cost(tracker).value == pytest.approx(100 * (1 - 10 ** (decibels / 10)), abs=0.01)
 
 
+def test_a_time_has_the_interval_of_its_jobs():
+    times = [1.0, 2.0, 1.2]
+    jobs = [row(np.ones(5), costs={"latency": simulated.cost(time, portable=False)}).first for time in times]
+    assert list(costs([Row(jobs), Row(jobs[:1])], "latency").values()) == [student(times), (1, None)]
+
+
 def test_a_time_from_another_machine_tests_nothing():
     rows = [row(np.ones(5), algo=name, costs={"latency": simulated.cost(2, portable=False)}) for name in "abc"]
     [record] = rows[2].records

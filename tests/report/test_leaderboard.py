@@ -17,7 +17,7 @@ import beambench
 from beambench.errors import BeambenchError
 from beambench.records import Machine
 from beambench.report import latex, markdown, publish, terminal, text
-from beambench.report.boards import boards
+from beambench.report.boards import boards, names
 from beambench.report.csv import rows
 from beambench.statistics import Estimate
 from simulated import altered, simulated
@@ -302,6 +302,11 @@ def test_runs_on_an_edited_datasets_former_channels_are_left_out(old, new):
     [board] = boards([*records, run(new)])
     assert [row.label for row in board.rows] == [new]
     assert f"{old}: left out a record with other channels" in markdown.summary([board])
+
+
+def test_the_board_at_the_defaults_has_the_plain_name_however_few_its_rows():
+    side = [simulated([1, 2], algo, task={"csi_nmse": 0.1}) for algo in "ab"]
+    assert sorted(names(boards([simulated([1, 2]), *side])).values()) == ["d", "d (csi_nmse=0.1)"]
 
 
 def test_a_folders_preface_opens_its_index():

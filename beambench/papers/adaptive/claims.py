@@ -16,14 +16,14 @@ from beambench.papers.adaptive.readings import (
     WALKING,
     Moving,
     ber_correlation,
+    by_size,
     conditioning_cost,
     least_of,
     percent,
 )
 from beambench.papers.claims import Claim
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import Quantity, costs, greatest, mean, ratio, reported_with_interval, score
-from beambench.statistics import Estimate
+from beambench.papers.quantities import Quantity, greatest, mean, ratio, reported_with_interval, score
 
 _LOW_SNR_DB, _HIGH_SNR_DB = [-5, 0], [20, 25]
 
@@ -38,7 +38,7 @@ def claims(experiments: Experiments) -> Iterator[Claim]:
     loss = score(experiments["moving"].row("lstm"), "sinr_loss", speed_kmh=[120])
     yield Claim("At 120 km/h lstm is near the optimum, by (dB)", "1.2", loss, high=1.2)
     yield from _hybrid(experiments["switching"])
-    yield from _costs(experiments["sizes"])
+    yield from _costs(experiments)
     yield Claim("On a Jetson at 32 antennas, cnn is faster than socp by a factor of", "31.8", "no such hardware")
     yield Claim("SINRs measured on USRPs follow the simulated ones (r)", "0.94", "no such hardware")
 
@@ -107,21 +107,18 @@ def _hybrid(experiment: Experiment) -> Iterator[Claim]:
     yield Claim("Its regret grows more slowly than time: a slot's falls between the halves, by (dB)", "falls", fall, 0)
 
 
-def _costs(experiment: Experiment) -> Iterator[Claim]:
-    def at(antennas: int, cost: str) -> dict[str, Estimate]:
-        rows = (experiment.row(name, antennas=antennas) for name in TRACKERS)
-        return dict(zip(TRACKERS, costs(rows, cost).values(), strict=True))
-
+def _costs(experiments: Experiments) -> Iterator[Claim]:
+    counts = {cost: by_size(experiments["sizes"], cost) for cost in ("flops", "memory")}
     for antennas in (64, 128):
-        flops = at(antennas, "flops")
+        flops = counts["flops"][antennas]
         cheapest = min(NETWORKS, key=lambda name: flops[name].value)
         statement = f"At {antennas} antennas networks need fewer FLOPs: the cheapest's, {cheapest}'s, over socp's"
         yield Claim(statement, "0.15 to 0.35", ratio(flops[cheapest], flops["socp"]), high=0.35)
     for name, cost, noun, value in (("cnn", "flops", "FLOPs", 0.143), ("lstm", "memory", "memory", 0.092)):
-        share = ratio(at(128, cost)[name], at(128, cost)["socp"])
+        share = ratio(counts[cost][128][name], counts[cost][128]["socp"])
         yield Claim(f"At 128 antennas, {name}'s {noun} over socp's", f"{value}", share, high=value)
 
-    times = at(32, "latency")
+    times = by_size(experiments["times"], "latency")[32]
     slowest, fastest = max(NETWORKS, key=lambda n: times[n].value), min(CLASSICAL, key=lambda n: times[n].value)
     statement = "At 32 antennas every network is faster than every classical tracker, by a factor of at least"
     yield Claim(statement, "1.3", ratio(times[fastest], times[slowest]), 1)

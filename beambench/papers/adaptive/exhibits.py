@@ -15,12 +15,13 @@ from beambench.papers.adaptive.readings import (
     WALKING,
     Moving,
     ber_correlation,
+    by_size,
     conditioning_cost,
     percent,
 )
 from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, table
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import costs, least, reported_with_interval, score
+from beambench.papers.quantities import least, reported_with_interval, score
 from beambench.report import charts
 from beambench.report.charts import Axis
 from beambench.report.rows import comparable_costs
@@ -39,12 +40,12 @@ _BANDIT = (
 
 def exhibits(experiments: Experiments) -> Exhibits:
     return {
-        "machine": str(comparable_costs(experiments["sizes"].rows, "latency")[0]),
+        "machine": str(comparable_costs(experiments["times"].rows, "latency")[0]),
         **_static(experiments["static"]),
         **_moving(experiments),
         "longer": _longer(experiments["longer"]),
         "elsewhere": _elsewhere(experiments),
-        **_sizes(experiments["sizes"]),
+        **_sizes(experiments),
         **_hybrid(experiments["switching"]),
     }
 
@@ -125,17 +126,18 @@ def _elsewhere(experiments: Experiments) -> Table:
     return table("SINR gained (%)", datasets, leads)
 
 
-def _sizes(experiment: Experiment) -> Exhibits:
-    sizes = experiment.values("antennas")
-    rows = {name: [experiment.row(name, antennas=size) for size in sizes] for name in TRACKERS}
-    measured = {cost: costs(experiment.rows, cost) for cost in ("flops", "latency", "memory")}
-    lines = {cost: {name: [found[row] for row in rows[name]] for name in rows} for cost, found in measured.items()}
+def _sizes(experiments: Experiments) -> Exhibits:
+    flops, sizes = by_size(experiments["sizes"], "flops"), experiments["sizes"].values("antennas")
     x = Axis("Antennas", True, {size: str(size) for size in sizes})
-    flops = (line(rows[name][0], sizes, lines["flops"][name]) for name in rows)
-    return {
-        "figure_3": chart("Operations a slot against array size", x, Axis("FLOPs", True), flops),
-        **{cost: table("antennas", sizes, lines[cost]) for cost in lines},
-    }
+    lines = (
+        line(experiments["sizes"].row(name, antennas=sizes[0]), sizes, (flops[size][name] for size in sizes))
+        for name in TRACKERS
+    )
+    exhibits: Exhibits = {"figure_3": chart("Operations a slot against array size", x, Axis("FLOPs", True), lines)}
+    for part, cost in (("sizes", "flops"), ("sizes", "memory"), ("times", "latency")):
+        found = by_size(experiments[part], cost)
+        exhibits[cost] = table("antennas", found, {name: [each[name] for each in found.values()] for name in TRACKERS})
+    return exhibits
 
 
 def _hybrid(experiment: Experiment) -> Exhibits:

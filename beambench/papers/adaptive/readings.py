@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import Quantity, covariance, least, mean, score
+from beambench.papers.quantities import Quantity, costs, covariance, least, mean, score
 from beambench.report.rows import Row
+from beambench.statistics import Estimate
 
 CLASSICAL = ("lms", "rls", "mvdr", "socp")
 DIRECT = ("fc_dnn", "cnn", "lstm")  # the paper's "pure" networks
@@ -56,6 +57,12 @@ class Moving:
 
 def least_of(experiment: Experiment, names: Iterable[str], metric: str, **conditions: Collection[float]) -> Quantity:
     return least(score(experiment.row(name), metric, **conditions) for name in names)
+
+
+def by_size(experiment: Experiment, cost: str) -> dict[float, dict[str, Estimate]]:
+    """For each number of antennas, each tracker's cost."""
+    found, sizes = costs(experiment.rows, cost), experiment.values("antennas")
+    return {size: {name: found[experiment.row(name, antennas=size)] for name in TRACKERS} for size in sizes}
 
 
 def percent(decibels: Quantity) -> Quantity:

@@ -29,4 +29,7 @@ switching: # as on the leaderboard
 # Only costs are read from these, and those do not depend on the training.
 sizes:
   - dataset=clustered task.antennas=4,8,16,32,64,128 task.episodes=16 task.train_episodes=10 task.slots=30
-    task.speed_kmh=[60] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl metrics=[flops,latency,memory]
+    task.speed_kmh=[60] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl metrics=[flops,memory]
+times: # `fit_seed` only repeats the jobs
+  - fit_seed=range(5) dataset=clustered task.antennas=8,32 task.episodes=16 task.train_episodes=10 task.slots=30
+    task.speed_kmh=[60] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl metrics=[latency]

@@ -21,12 +21,12 @@ errors:
   - dataset=o1_60 algo=dl_hbf,mo_altmin,pe_altmin,sdr_altmin,omp task.csi_nmse=0.01,0.03,0.1,0.3
     metrics=[delta_nmse,rate_loss]
 
-# Only times are read from these, and a network's does not depend on its training.
+# Only times are read from these. A network's does not depend on its training, and `fit_seed` only repeats the jobs.
 times:
-  - dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
+  - fit_seed=range(5) dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
     algo=dl_hbf,mo_altmin,pe_altmin,sdr_altmin,omp
-  - dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
+  - fit_seed=range(5) dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
     algo=sdr_altmin algo.solver=cvxpy
 chains:
-  - dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
+  - fit_seed=range(5) dataset=o1_60 task.episodes=100 task.train_episodes=100 task.snr_db=[10] metrics=[latency]
     task.antennas=16 task.users=2,4,6,8 algo=dl_hbf,mo_altmin,pe_altmin,omp
