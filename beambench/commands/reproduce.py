@@ -47,7 +47,10 @@ def main(paper: str, overrides: list[str], fresh: bool, stored: bool, no_figures
         )
     print(f"Reusing the records of {len(jobs) - len(missing)} of {len(jobs)} jobs.", file=sys.stderr)
     if missing:
-        print("A whole paper takes about an hour on one core. The same command resumes.", file=sys.stderr)
+        print(
+            "A whole paper takes one to two hours of one core. The same command resumes; --stored runs nothing.",
+            file=sys.stderr,
+        )
         given.launch(list(missing.values())).summarise()
         found |= {key: _record(job, folders, False) for key, (_, job) in missing.items()}
     records = {key: record for key, record in found.items() if record}
