@@ -145,9 +145,14 @@ def _seed_notes(ranking: Ranking) -> Iterator[str]:
 
 
 def _left_out(board: Board) -> Iterator[str]:
-    latest = {row.header.algo.name: row for row in sorted(board.rows, key=lambda row: row.records[-1].created)}
+    def code_of(row: Row) -> str:
+        """A list may name other algorithms, such as a bandit's arms, whose code then counts as the row's."""
+        algo = row.header.algo
+        return repr([algo.name, *(v for v in algo.settings.values() if isinstance(v, list) and str in map(type, v))])
+
+    latest = {code_of(row): row for row in sorted(board.rows, key=lambda row: row.records[-1].created)}
     for row in board.rows:
-        if row.header.code.get("algo") != (newer := latest[row.header.algo.name]).header.code.get("algo"):
+        if row.header.code.get("algo") != (newer := latest[code_of(row)]).header.code.get("algo"):
             yield f"{row.label}: made with earlier code than {newer.label}. Run it again before you compare them."
         if row.outdated:
             yield f"{row.label}: left out {text.plural(row.outdated, 'record')} made with earlier code."

@@ -61,7 +61,8 @@ def test_every_job_of_a_suite_is_published(suite):
     assert {job.header.key for job in jobs} <= {record.header.key for record in RECORDS}
 
 
-def test_no_record_is_left_out_of_its_board():
+def test_no_record_is_left_out_or_doubted():
+    assert not [name for name, page in pages(PUBLISHED).items() if "Run it again" in page]
     assert sum(len(row.records) for board in BOARDS for row in board.rows) == len(RECORDS)
 
 

@@ -23,7 +23,8 @@ from beambench.papers.adaptive.readings import (
 )
 from beambench.papers.claims import Claim
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import Quantity, greatest, mean, ratio, reported_with_interval, score
+from beambench.papers.quantities import Quantity, costs, greatest, mean, ratio, reported_with_interval, score
+from beambench.statistics import Estimate
 
 _LOW_SNR_DB, _HIGH_SNR_DB = [-5, 0], [20, 25]
 
@@ -35,6 +36,11 @@ def claims(experiments: Experiments) -> Iterator[Claim]:
     yield from (claim for pair in zip(one, each, strict=True) for claim in pair)
     lead = Moving(experiments, False).lead(NETWORKS, [PREDICTIVE], FASTEST)
     yield Claim(f"At 500 km/h the best network leads {PREDICTIVE} too, by (% of SINR)", "23.7", lead, 23.7)
+    for board in experiments["elsewhere"].boards:
+        dataset = board.header.dataset.title
+        lead = Moving(experiments, True, "elsewhere", dataset).lead(NETWORKS, CLASSICAL, FASTEST)
+        statement = f"On {dataset} at 500 km/h it leads the best classical tracker tuned for that speed, by (% of SINR)"
+        yield Claim(statement, "23.7", lead, 23.7)
     loss = score(experiments["moving"].row("lstm"), "sinr_loss", speed_kmh=[120])
     yield Claim("At 120 km/h lstm is near the optimum, by (dB)", "1.2", loss, high=1.2)
     yield from _hybrid(experiments["switching"])
@@ -112,8 +118,12 @@ def _costs(experiments: Experiments) -> Iterator[Claim]:
     for antennas in (64, 128):
         flops = counts["flops"][antennas]
         cheapest = min(NETWORKS, key=lambda name: flops[name].value)
-        statement = f"At {antennas} antennas networks need fewer FLOPs: the cheapest's, {cheapest}'s, over socp's"
-        yield Claim(statement, "0.15 to 0.35", ratio(flops[cheapest], flops["socp"]), high=0.35)
+        statement = (
+            f"At {antennas} antennas networks need fewer FLOPs: the cheapest's, {cheapest}'s, over socp's at any radius"
+        )
+        rivals = (row for row in experiments["radii"].rows if row.header.task.settings["antennas"] == antennas)
+        low, high = sorted(flops[cheapest].value / count.value for count in costs(rivals, "flops").values())
+        yield Claim(statement, "0.15 to 0.35", Estimate((low + high) / 2, (high - low) / 2), high=0.35)
     for name, cost, noun, value in (("cnn", "flops", "FLOPs", 0.143), ("lstm", "memory", "memory", 0.092)):
         share = ratio(counts[cost][128][name], counts[cost][128]["socp"])
         yield Claim(f"At 128 antennas, {name}'s {noun} over socp's", f"{value}", share, high=value)

@@ -26,10 +26,17 @@ switching: # as on the leaderboard
   - dataset=clustered task.slots=2000 task.regime_slots=200 task.episodes=100 task.snr_db=[-5,5,15] metrics=[sinr]
     algo=bandit algo.arms=[mvdr,socp,rls,lms,mbdl,fc_dnn,cnn,lstm] algo.policy=thompson,leader
 
-# Only costs are read from these, and those do not depend on the training.
+# Only costs are read from these, and a network's do not depend on its training.
 sizes:
   - dataset=clustered task.antennas=4,8,16,32,64,128 task.episodes=16 task.train_episodes=10 task.slots=30
-    task.speed_kmh=[60] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl metrics=[flops,memory]
+    task.speed_kmh=[60] algo=lms,rls,mvdr,fc_dnn,cnn,lstm,mbdl metrics=[flops,memory]
+  - dataset=clustered task.antennas=4,8,16,32,64,128 task.episodes=16 task.train_episodes=10 task.slots=30
+    task.speed_kmh=[60] metrics=[flops,memory]
+    algo=socp algo.channel_forgetting=0.3 algo.covariance_forgetting=0.5 algo.loading=1 algo.radius=0.1
+radii: # socp's Newton steps follow its radius
+  - dataset=clustered task.antennas=64,128 task.episodes=16 task.train_episodes=10 task.slots=30
+    task.speed_kmh=[60] metrics=[flops]
+    algo=socp algo.channel_forgetting=0.3 algo.covariance_forgetting=0.5 algo.loading=1 algo.radius=0.003,0.3
 times: # `fit_seed` only repeats the jobs
   - fit_seed=range(5) dataset=clustered task.antennas=8,32 task.episodes=16 task.train_episodes=10 task.slots=30
     task.speed_kmh=[60] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl metrics=[latency]

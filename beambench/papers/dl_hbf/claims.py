@@ -20,7 +20,7 @@ from beambench.papers.dl_hbf.readings import (
     share,
 )
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import costs, least, of_repeats, ratio, score
+from beambench.papers.quantities import costs, least, of_repeats, ratio, score, shown
 from beambench.statistics import Estimate
 
 _RATE_ORDER = [
@@ -81,9 +81,10 @@ def _grid(grid: Experiment) -> Iterator[Claim]:
         [[accuracy(grid.row("dl_hbf", learning_rate=r, dropout=d)).value for d in dropouts] for r in rates]
     )
     for setting, values, table in (("learning rates", rates, cells), ("dropouts", dropouts, cells.T)):
-        lead = of_repeats((table[:2].mean(0) - table[2:].mean(0)).tolist())
-        best, rest = (" and ".join(f"{value:g}" for value in part) for part in (values[:2], values[2:]))
-        yield Claim(f"The {setting} {best} are more accurate than {rest}, by (points)", "higher", lead, 0)
+        for value, accuracies in zip(values[2:], table[2:], strict=True):
+            lead = of_repeats((table[:2].mean(0) - accuracies).tolist())
+            statement = f"The {setting} {values[0]:g} and {values[1]:g} are more accurate than {value:g}, by (points)"
+            yield Claim(statement, "higher", lead, 0)
 
 
 def _costs(experiments: Experiments) -> Iterator[Claim]:
@@ -103,4 +104,5 @@ def _costs(experiments: Experiments) -> Iterator[Claim]:
     yield Claim(statement, "626,368", parameters, high=951_226)
 
     [searches] = costs([experiments["across"].row("dft_exhaustive")], "throughput").values()
-    yield Claim("Time to label 10,000 channels (s)", "53.7", ratio(Estimate(10_000, 0), searches), high=53.7)
+    seconds = shown(ratio(Estimate(10_000, 0), searches))
+    yield Claim("Time to generate 10,000 labelled channels (s)", "53.7", f"{seconds} to label, on another machine")

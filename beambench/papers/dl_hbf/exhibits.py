@@ -117,9 +117,18 @@ def _rates(experiments: Experiments) -> Exhibits:
     levels = [condition["snr_db"] for condition in rows[0].first.conditions]
     rates = {row: [score(row, "sum_rate", snr_db=[level]) for level in levels] for row in rows}
     means = {row.label: [score(experiments[axis].row(row.label), "sum_rate") for axis in AXES] for row in rows}
+    network, _ = means["dl_hbf"]
     lines = (line(row, levels, rates[row]) for row in rows)
     return {
         "figure_10": chart("Sum rate against SNR", Axis("SNR (dB)"), Axis("Sum rate (bit/s/Hz)"), lines),
+        "baseband": table(
+            "algorithm",
+            ["mean rate", "dl_hbf's lead"],
+            {
+                row.label: [score(row, "sum_rate"), network - score(row, "sum_rate")]
+                for row in experiments["baseband"].rows
+            },
+        ),
         "rates": table(
             "algorithm",
             [*(f"{level:g} dB" for level in levels[::2]), *(f"mean, {axis}" for axis in AXES)],

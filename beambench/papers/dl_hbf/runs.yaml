@@ -5,6 +5,8 @@ across: # the array across the street, as on the leaderboard
 along:
   - dataset=o1_60 dataset.array_axis=y algo=mmse,mo_altmin,pe_altmin,sdr_altmin,omp,dft_exhaustive,dft_strongest metrics=[]
   - dataset=o1_60 dataset.array_axis=y algo=dl_hbf fit_seed=0,1,2 metrics=[]
+baseband: # as on the leaderboard
+  - dataset=o1_60 algo=mo_altmin,pe_altmin,sdr_altmin,omp algo.baseband=mmse metrics=[]
 optimizers:
   - dataset=o1_60 algo=dl_hbf algo.optimizer=adam,rmsprop,sgdm fit_seed=0,1,2 metrics=[]
 inputs:
