@@ -6,6 +6,7 @@ from pathlib import Path
 
 from beambench import papers
 from beambench.arena import Options
+from beambench.bars import progress
 from beambench.commands.overrides import job_configs, split_argument
 from beambench.commands.sweeping import Instructions, distinct_jobs
 from beambench.configuration import CONF, quoted
@@ -38,7 +39,7 @@ def main(paper: str, overrides: list[str], fresh: bool, stored: bool, no_figures
     folders = [folder for root in ([out] if fresh else [out, PUBLISHED]) for folder in (root / PAPERS, root)]
 
     jobs = {repr(config): (config, job) for part in plan.values() for config, job in part}
-    found = {key: _record(job, folders, stored) for key, (_, job) in jobs.items()}
+    found = {key: _record(job, folders, stored) for key, (_, job) in progress(jobs.items(), "finding records")}
     missing = {key: jobs[key] for key, record in found.items() if record is None}
     if missing and stored:
         _, first = next(iter(missing.values()))

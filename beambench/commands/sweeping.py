@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field
 
 from beambench import settings
+from beambench.bars import progress
 from beambench.commands.overrides import job_configs, split_argument
 from beambench.errors import BeambenchError
 from beambench.job import Job
@@ -43,7 +44,7 @@ class Instructions(NamedTuple):
 
 def distinct_jobs(sweeps: Sequence[Sequence[str]], multirun: bool = True) -> Jobs:
     configs = {repr(config): config for sweep in sweeps for config in job_configs(sweep, multirun)}
-    return [(config, Job.from_config(config)) for config in configs.values()]
+    return [(config, Job.from_config(config)) for config in progress(configs.values(), "checking jobs")]
 
 
 def _labels(jobs: Jobs) -> list[str]:
