@@ -30,9 +30,8 @@ class Instructions(NamedTuple):
         arguments = [argument for argument, key, _ in pairs if argument not in for_hydra and key not in for_sweep]
         seconds = Annotated[float, Field(gt=0, le=1e6)] | None
         time_limit = settings.validate(seconds, for_sweep.get("time_limit"), "time_limit")
-        if any(key.startswith("hydra.launcher.") for _, key, _ in pairs) and "hydra/launcher" not in " ".join(
-            for_hydra
-        ):
+        sets_launcher = any(key.startswith("hydra.launcher.") for _, key, _ in pairs)
+        if sets_launcher and "hydra/launcher" not in " ".join(for_hydra):
             raise BeambenchError(
                 "Choose a launcher for that setting: add hydra/launcher=joblib or hydra/launcher=slurm."
             )

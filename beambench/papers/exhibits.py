@@ -34,6 +34,11 @@ def chart(title: str, x: Axis, y: Axis, lines: Iterable[Line], joined: bool = Tr
     return Chart("", "", title, f"on {lines[0].row.header.dataset.title}", x, y, lines, joined)
 
 
+def setting(label: str, values: Iterable[float]) -> Axis:
+    """Logarithmic if they span a decade."""
+    return charts.setting_axis(label, {value: f"{value:g}" for value in values}, span=10)
+
+
 def categories(names: Iterable[str]) -> Axis:
     """At 0, 1, 2 and so on."""
     return Axis("", ticks={float(place): name for place, name in enumerate(names)})

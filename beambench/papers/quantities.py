@@ -98,6 +98,10 @@ def score(row: Row, metric: str, **conditions: Collection[float]) -> Quantity:
     return resampled(row, lambda part, weights: weights @ block_scores(part, metric, **conditions) / weights.sum(1))
 
 
+def by_snr(row: Row, metric: str) -> dict[float, Quantity]:
+    return {c["snr_db"]: score(row, metric, snr_db=[c["snr_db"]]) for c in row.first.conditions}
+
+
 def covariance(row: Row, first: str, second: str, **conditions: Collection[float]) -> Quantity:
     """Of two metrics' block means. It is their covariance over episodes, divided by the episodes in a block."""
 

@@ -19,10 +19,9 @@ from beambench.papers.adaptive.readings import (
     conditioning_cost,
     percent,
 )
-from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, table
+from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, setting, table
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import least, reported_with_interval, score
-from beambench.report import charts
+from beambench.papers.quantities import by_snr, least, reported_with_interval, score
 from beambench.report.charts import Axis
 from beambench.report.rows import comparable_costs
 from beambench.report.tables import Table
@@ -53,9 +52,8 @@ def exhibits(experiments: Experiments) -> Exhibits:
 def _static(experiment: Experiment) -> Exhibits:
     rows = {name: experiment.row(name) for name in TRACKERS}
     levels = [condition["snr_db"] for condition in experiment.boards[0].conditions]
-    sinr = {name: [score(row, "sinr", snr_db=[level]) for level in levels] for name, row in rows.items()}
-    lines = (line(rows[name], levels, sinr[name]) for name in rows)
-    losses = {name: [score(row, "sinr_loss", snr_db=[level]) for level in levels] for name, row in rows.items()}
+    lines = (line(row, levels, by_snr(row, "sinr").values()) for row in rows.values())
+    losses = {name: by_snr(row, "sinr_loss").values() for name, row in rows.items()}
     errors = {
         name: [1000 * score(row, metric, snr_db=BER_SNR_DB) for metric in MODULATIONS.values()]
         for name, row in rows.items()
@@ -83,7 +81,7 @@ def _moving(experiments: Experiments) -> Exhibits:
         line(rows[name], SPEEDS, (moving.score(name, "sinr", [speed]) for speed in SPEEDS), moving.label(name))
         for moving, name in entries
     )
-    x = charts.setting_axis("Speed (km/h)", {speed: str(speed) for speed in SPEEDS})
+    x = setting("Speed (km/h)", SPEEDS)
     losses = {
         moving.label(name): [moving.score(name, "sinr_loss", speeds) for speeds in _BY_SPEED]
         for moving, name in entries
@@ -127,15 +125,16 @@ def _elsewhere(experiments: Experiments) -> Table:
 
 
 def _sizes(experiments: Experiments) -> Exhibits:
-    flops, sizes = by_size(experiments["sizes"], "flops"), experiments["sizes"].values("antennas")
-    x = Axis("Antennas", True, {size: str(size) for size in sizes})
+    parts = {"flops": "sizes", "memory": "sizes", "latency": "times"}
+    measured = {cost: by_size(experiments[part], cost) for cost, part in parts.items()}
+    flops, sizes = measured["flops"], list(measured["flops"])
+    x = setting("Antennas", sizes)
     lines = (
         line(experiments["sizes"].row(name, antennas=sizes[0]), sizes, (flops[size][name] for size in sizes))
         for name in TRACKERS
     )
     exhibits: Exhibits = {"figure_3": chart("Operations a slot against array size", x, Axis("FLOPs", True), lines)}
-    for part, cost in (("sizes", "flops"), ("sizes", "memory"), ("times", "latency")):
-        found = by_size(experiments[part], cost)
+    for cost, found in measured.items():
         exhibits[cost] = table("antennas", found, {name: [each[name] for each in found.values()] for name in TRACKERS})
     return exhibits
 

@@ -20,7 +20,7 @@ from beambench.papers.dl_hbf.readings import (
     share,
 )
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import costs, least, of_repeats, ratio, score, shown
+from beambench.papers.quantities import by_snr, costs, least, of_repeats, ratio, score, shown
 from beambench.statistics import Estimate
 
 _RATE_ORDER = [
@@ -52,8 +52,8 @@ def _rates(experiment: Experiment) -> Iterator[Claim]:
         lead = score(rows[better], "sum_rate") - score(rows[worse], "sum_rate")
         yield Claim(f"{better} has a higher mean rate than {worse}, by (bit/s/Hz)", "higher", lead, 0)
     for better, worse in _RATE_ORDER[:2]:
-        levels = ([condition["snr_db"]] for condition in rows[better].first.conditions)
-        leads = (score(rows[better], "sum_rate", snr_db=x) - score(rows[worse], "sum_rate", snr_db=x) for x in levels)
+        first, second = (by_snr(rows[name], "sum_rate") for name in (better, worse))
+        leads = (first[level] - second[level] for level in first)
         yield Claim(f"{better} leads {worse} at every SNR, by at least (bit/s/Hz)", "higher", least(leads), 0)
 
 

@@ -15,9 +15,9 @@ from beambench.papers.dl_hbf.readings import (
     latencies,
     share,
 )
-from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, table
+from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, setting, table
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import costs, reported, score
+from beambench.papers.quantities import by_snr, costs, reported, score
 from beambench.report import text
 from beambench.report.charts import Axis, Chart, Line
 from beambench.report.rows import Row, comparable_costs
@@ -86,7 +86,7 @@ def _grid(grid: Experiment) -> Exhibits:
         f"dropout {dropout:g}": [grid.row("dl_hbf", learning_rate=rate, dropout=dropout) for rate in rates]
         for dropout in grid.values("dropout")
     }
-    x = Axis("Learning rate", True, {rate: f"{rate:g}" for rate in rates})
+    x = setting("Learning rate", rates)
     lines = (line(each[0], rates, map(accuracy, each), name) for name, each in rows.items())
     return {
         "figure_7": chart("Accuracy by learning rate and dropout", x, Axis("Validation accuracy (%)"), lines),
@@ -114,25 +114,23 @@ def _ablation(number: int, subject: str, rows: dict[str, Row]) -> Exhibits:
 
 def _rates(experiments: Experiments) -> Exhibits:
     rows = experiments["across"].rows
-    levels = [condition["snr_db"] for condition in rows[0].first.conditions]
-    rates = {row: [score(row, "sum_rate", snr_db=[level]) for level in levels] for row in rows}
+    rates = {row: by_snr(row, "sum_rate") for row in rows}
+    levels = list(rates[rows[0]])
     means = {row.label: [score(experiments[axis].row(row.label), "sum_rate") for axis in AXES] for row in rows}
     network, _ = means["dl_hbf"]
-    lines = (line(row, levels, rates[row]) for row in rows)
+    rivals = {row.label: score(row, "sum_rate") for row in experiments["baseband"].rows}
+    lines = (line(row, levels, rates[row].values()) for row in rows)
     return {
         "figure_10": chart("Sum rate against SNR", Axis("SNR (dB)"), Axis("Sum rate (bit/s/Hz)"), lines),
         "baseband": table(
             "algorithm",
             ["mean rate", "dl_hbf's lead"],
-            {
-                row.label: [score(row, "sum_rate"), network - score(row, "sum_rate")]
-                for row in experiments["baseband"].rows
-            },
+            {name: [rate, network - rate] for name, rate in rivals.items()},
         ),
         "rates": table(
             "algorithm",
             [*(f"{level:g} dB" for level in levels[::2]), *(f"mean, {axis}" for axis in AXES)],
-            {row.label: [*rates[row][::2], *means[row.label]] for row in rows},
+            {row.label: [*(rates[row][level] for level in levels[::2]), *means[row.label]] for row in rows},
         ),
     }
 
@@ -142,7 +140,7 @@ def _chains(experiment: Experiment) -> Exhibits:
     names = sorted({row.label for row in experiment.rows})
     rows = {name: [experiment.row(name, rf_chains=count) for count in counts] for name in names}
     lines = (line(each[0], counts, (times[row] for row in each)) for each in rows.values())
-    x = Axis("RF chains and users", ticks={count: str(count) for count in counts})
+    x = setting("RF chains and users", counts)
     return {
         "figure_11": chart("Time for one precoder at 16 antennas", x, Axis("Latency (ms)", True), lines),
         "chains": table("RF chains", counts, {name: (times[row] for row in each) for name, each in rows.items()}),
@@ -156,7 +154,7 @@ def _errors(experiment: Experiment) -> Exhibits:
         {name: [score(row, metric) for row in each] for name, each in rows.items()}
         for metric in ("delta_nmse", "rate_loss", "sum_rate")
     )
-    x = Axis("NMSE of the channel estimate", True, {error: f"{error:g}" for error in errors})
+    x = setting("NMSE of the channel estimate", errors)
     lines = (line(rows[name][0], errors, rises[name]) for name in rows)
     return {
         "figure_12": chart("Rise of the precoder's NMSE under CSI error", x, Axis("ΔNMSE"), lines),
