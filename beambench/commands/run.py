@@ -27,7 +27,7 @@ def main(overrides: list[str], multirun: bool) -> int:
         publish.check_folder(folder)
 
     if multirun or given.arguments != overrides:
-        tally = given.launch(jobs)
+        tally = given.launch(jobs, resume=multirun or bool(given.suite))
         status, written = tally.summarise(), [done.record for done in tally.outcomes.values() if done.record]
     else:
         status, written = 0, _run_one(jobs[0][1])

@@ -37,8 +37,8 @@ class Instructions(NamedTuple):
             )
         return cls(arguments, for_hydra, for_sweep.get("suite"), time_limit)
 
-    def launch(self, jobs: Jobs) -> Tally:
-        return launch([config for config, _ in jobs], _labels(jobs), self.for_hydra, self.time_limit)
+    def launch(self, jobs: Jobs, resume: bool = True) -> Tally:
+        return launch([config for config, _ in jobs], _labels(jobs), self.for_hydra, self.time_limit, resume)
 
 
 def distinct_jobs(sweeps: Sequence[Sequence[str]], multirun: bool = True) -> Jobs:

@@ -19,7 +19,8 @@ def attempt(order: Order) -> Outcome:
     start = time.perf_counter()
     try:
         job = Job.from_config(order.config, shared_channels=order.channels)
-        outcome = already_done(job) or _success("ran", job, execute(job).record)
+        done = already_done(job) if order.resume else None
+        outcome = done or _success("ran", job, execute(job).record)
     except UnsupportedError as error:
         return Outcome(status="skipped", detail=str(error))
     except Exception as error:

@@ -25,16 +25,23 @@ _KEPT_SECONDS = 7 * 24 * 3600  # for the folder of a sweep that did not end well
 
 
 @hydra_session()
-def launch(configs: list[dict[str, Any]], labels: list[str], for_hydra: list[str], time_limit: float | None) -> Tally:
+def launch(
+    configs: list[dict[str, Any]],
+    labels: list[str],
+    for_hydra: list[str],
+    time_limit: float | None,
+    resume: bool = True,
+) -> Tally:
     folder, tally = _new_folder(), Tally(labels)
     master = hydra.compose("config", [f"hydra.sweep.dir={quoted(str(folder))}", *for_hydra], return_hydra_config=True)
     serial = master.hydra.runtime.choices["hydra/launcher"] == "basic"
+    supervisor = Supervisor(configs, folder, time_limit, serial, resume)
     context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(master))
-    launcher = Plugins.instance().instantiate_launcher(context, Supervisor(configs, folder, time_limit, serial), master)
+    launcher = Plugins.instance().instantiate_launcher(context, supervisor, master)
 
     for index, config in enumerate(configs):
         with suppress(Exception):  # the job itself will report it
-            if done := already_done(Job.from_config(config)):
+            if resume and (done := already_done(Job.from_config(config))):
                 tally.add(index, done)
     try:
         with tally.watching(folder):

@@ -19,6 +19,7 @@ _workers: list["subprocess.Popen[str]"] = []  # at most one, kept between jobs: 
 class Order(BaseModel):
     config: dict[str, Any]
     channels: Path  # where the sweep's jobs share what they draw
+    resume: bool = True  # whether a record that is already there will do
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,10 @@ class Supervisor:
     folder: Path
     time_limit: float | None
     bars: bool  # several workers' bars would overwrite one another
+    resume: bool
 
     def __call__(self, launched: DictConfig) -> None:
-        order = Order(config=self.configs[launched.job], channels=self.folder / "channels")
+        order = Order(config=self.configs[launched.job], channels=self.folder / "channels", resume=self.resume)
         self.carry_out(order).post(self.folder, launched.job)
 
     def carry_out(self, order: Order) -> Outcome:
