@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?= algo=dl_hbf dataset=o1_60
 
-.PHONY: run test lint benchmark reference records pages
+.PHONY: run test lint benchmark golden reference records pages
 
 run: $(VENV)/.installed
 	$(BIN)/beambench run $(ARGS)
@@ -19,6 +19,9 @@ lint: $(VENV)/.installed
 
 benchmark: $(VENV)/.installed
 	$(BIN)/pytest tests/benchmarks --benchmark-only
+
+golden: $(VENV)/.installed
+	STORE_GOLDEN=1 OMP_NUM_THREADS=1 $(BIN)/pytest tests/golden
 
 reference: $(VENV)/.installed
 	$(BIN)/beambench list --format markdown > docs/reference.md
