@@ -17,6 +17,19 @@ class Estimate(NamedTuple):
     value: float
     ci95: float | None  # half the interval's width; None where there are too few values for one
 
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.value - (self.ci95 or 0), self.value + (self.ci95 or 0)
+
+
+class Share(Estimate):
+    """In %. Its interval ends at 0 and 100, which takes nothing from its coverage."""
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        low, high = super().interval
+        return max(low, 0), min(high, 100)
+
 
 class Means(NamedTuple):
     """Means over the same blocks of episodes. A mean's variance is the sum of its squared residuals."""

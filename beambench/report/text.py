@@ -17,7 +17,10 @@ _UNITS = {"db": "dB", "kmh": "km/h", "ms": "ms", "khz": "kHz"}
 
 
 def estimate(measured: Estimate) -> str:
-    """`value ± interval`, to two digits of the interval and at most four of the value."""
+    """`value ± interval`, to two digits of the interval and at most four of the value.
+
+    An interval that ends at the limit of a share is written `value (low to high)`.
+    """
     value, ci95 = measured
     size = max(abs(value), ci95 or 0)
     if not math.isfinite(size):
@@ -28,6 +31,8 @@ def estimate(measured: Estimate) -> str:
     if not ci95 or ci95 < 0.5 * 10**-decimals:
         return number(value)
     decimals = max(0, min(decimals, 1 - math.floor(math.log10(ci95))))
+    if measured.interval != Estimate(value, ci95).interval:
+        return "{} ({} to {})".format(*(f"{figure:,.{decimals}f}" for figure in (value, *measured.interval)))
     return f"{value:,.{decimals}f} ± {ci95:,.{decimals}f}"
 
 

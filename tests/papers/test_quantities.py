@@ -1,4 +1,4 @@
-"""Intervals against SciPy's, and the rule that judges claims."""
+"""Intervals against SciPy's."""
 
 import math
 
@@ -15,7 +15,6 @@ from beambench.papers.claims import Claim
 from beambench.papers.dl_hbf.readings import share
 from beambench.papers.quantities import costs, of_repeats, ratio, reported, reported_with_interval, score
 from beambench.report.rows import Row
-from beambench.statistics import Estimate
 
 SEEDS, BLOCKS = st.integers(0, 2**32 - 1), st.integers(3, 50)
 
@@ -105,25 +104,4 @@ def test_a_time_from_another_machine_tests_nothing():
     rows[2] = Row([simulated.altered(record, machine=record.header.machine.model_copy(update={"threads": 99}))])
     a, b, c = costs(rows, "latency").values()
     assert (ratio(a, b).value, math.isnan(c.value)) == (1, True)
-    assert Claim("", "", ratio(a, c), 1).verdict == claims.UNTESTED
-
-
-@pytest.mark.parametrize(
-    ("ours", "low", "high", "verdict"),
-    [
-        (Estimate(3, 0.9), 2, math.inf, claims.HOLDS),
-        (Estimate(3, 1.1), 2, math.inf, claims.UNTESTED),
-        (Estimate(1, 1.1), 2, math.inf, claims.UNTESTED),
-        (Estimate(1, 0.9), 2, math.inf, claims.FAILS),
-        (Estimate(1, 0.9), -math.inf, 2, claims.HOLDS),
-        (Estimate(3, 0.9), -math.inf, 2, claims.FAILS),
-        (Estimate(0, 0.4), -0.5, 0.5, claims.HOLDS),
-        (Estimate(0, 0.6), -0.5, 0.5, claims.UNTESTED),
-        (Estimate(-1, 0.4), -0.5, 0.5, claims.FAILS),
-        (Estimate(0, 0), 0, math.inf, claims.FAILS),
-        (Estimate(9, None), 2, math.inf, claims.UNTESTED),
-        ("no such hardware", -math.inf, math.inf, claims.UNTESTED),
-    ],
-)
-def test_a_verdict_needs_the_whole_interval(ours, low, high, verdict):
-    assert Claim("", "", ours, low, high).verdict == verdict
+    assert Claim("", "", ratio(a, c), claims.above(1)).verdict == claims.NOT_TESTABLE

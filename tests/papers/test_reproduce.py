@@ -21,7 +21,7 @@ def _small_paper(monkeypatch):
 
     def page(_paper, results, _overrides):
         mmse, mrt = (results["main"].row(name) for name in ("mmse", "mrt"))
-        table = claims.table([claims.Claim("MMSE leads", "", score(mmse, "sum_rate") - score(mrt, "sum_rate"), 0)])
+        table = claims.table([claims.Claim("MMSE leads", "", score(mmse, "sum_rate") - score(mrt, "sum_rate"))])
         figure = exhibits.chart(
             "Rate", *[exhibits.categories("a")] * 2, [exhibits.line(mmse, [0], [score(mmse, "sum_rate")])]
         )
@@ -43,7 +43,7 @@ def outdate(folder):
 
 def test_it_runs_what_is_missing_and_then_nothing(command):
     first = command("reproduce", "dl_hbf")
-    assert (first.status, ran(), "| holds " in first.out, "on rayleigh" in first.out) == (
+    assert (first.status, ran(), "| agrees " in first.out, "on rayleigh" in first.out) == (
         0,
         ["mmse", "mrt"],
         True,

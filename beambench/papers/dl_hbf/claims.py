@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from beambench.papers.claims import Claim
+from beambench.papers.claims import Claim, above, at_most, below, size
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
     AXES,
@@ -43,25 +43,25 @@ def _classification(experiments: Experiments) -> Iterator[Claim]:
     for axis, figure in [*((axis, ACCURACY) for axis in AXES), *(("across", name) for name in list(TABLE_2)[1:])]:
         for split, value in zip(SPLITS, TABLE_2[figure], strict=True):
             ours = share(experiments[axis].row("dl_hbf"), split, figure)
-            yield Claim(f"{split.capitalize()} {figure}, array {axis} the street", f"{value:g}", ours, value)
+            yield Claim(f"{split.capitalize()} {figure}, array {axis} the street", f"{value:g}", ours, size(value))
 
 
 def _rates(experiment: Experiment) -> Iterator[Claim]:
     rows = {row.label: row for row in experiment.rows}
     for better, worse in _RATE_ORDER:
         lead = score(rows[better], "sum_rate") - score(rows[worse], "sum_rate")
-        yield Claim(f"{better} has a higher mean rate than {worse}, by (bit/s/Hz)", "higher", lead, 0)
+        yield Claim(f"{better} has a higher mean rate than {worse}, by (bit/s/Hz)", "higher", lead)
     for better, worse in _RATE_ORDER[:2]:
         first, second = (by_snr(rows[name], "sum_rate") for name in (better, worse))
         leads = (first[level] - second[level] for level in first)
-        yield Claim(f"{better} leads {worse} at every SNR, by at least (bit/s/Hz)", "higher", least(leads), 0)
+        yield Claim(f"{better} leads {worse} at every SNR, by at least (bit/s/Hz)", "higher", least(leads))
 
 
 def _robustness(experiment: Experiment) -> Iterator[Claim]:
     for error in experiment.values("csi_nmse"):
         own, *others = (score(experiment.row(name, csi_nmse=error), "delta_nmse") for name in ("dl_hbf", *RIVALS))
         margin = least(others) - own
-        yield Claim(f"dl_hbf has the lowest ΔNMSE at a CSI error of {error:g}, by", "lowest", margin, 0)
+        yield Claim(f"dl_hbf has the lowest ΔNMSE at a CSI error of {error:g}, by", "lowest", margin)
 
 
 def _ablations(experiments: Experiments) -> Iterator[Claim]:
@@ -71,7 +71,7 @@ def _ablations(experiments: Experiments) -> Iterator[Claim]:
     ]
     for experiment, setting, pair in pairs:
         better, worse = (accuracy(experiments[experiment].row("dl_hbf", **{setting: name})) for name in pair)
-        yield Claim("{} is more accurate than {}, by (points)".format(*pair), "higher", better - worse, 0)
+        yield Claim("{} is more accurate than {}, by (points)".format(*pair), "higher", better - worse)
 
 
 def _grid(grid: Experiment) -> Iterator[Claim]:
@@ -84,24 +84,26 @@ def _grid(grid: Experiment) -> Iterator[Claim]:
         for value, accuracies in zip(values[2:], table[2:], strict=True):
             lead = of_repeats((table[:2].mean(0) - accuracies).tolist())
             statement = f"The {setting} {values[0]:g} and {values[1]:g} are more accurate than {value:g}, by (points)"
-            yield Claim(statement, "higher", lead, 0)
+            yield Claim(statement, "higher", lead)
 
 
 def _costs(experiments: Experiments) -> Iterator[Claim]:
     times = latencies(experiments)
     for faster, slower in itertools.pairwise(MILLISECONDS):
         factor = f"{MILLISECONDS[slower] / MILLISECONDS[faster]:.3g}"
-        yield Claim(f"{faster} is faster than {slower}, by a factor of", factor, ratio(times[slower], times[faster]), 1)
+        yield Claim(
+            f"{faster} is faster than {slower}, by a factor of", factor, ratio(times[slower], times[faster]), above(1)
+        )
 
     chains = experiments["chains"]
     fewest, *_, most = chains.values("rf_chains")
     growth = ratio(*costs((chains.row("dl_hbf", rf_chains=count) for count in (most, fewest)), "latency").values())
     statement = f"dl_hbf's time is nearly constant: at {most} RF chains over that at {fewest}"
-    yield Claim(statement, "about 1", growth, high=1.5)
+    yield Claim(statement, "about 1", growth, at_most(1.5))
 
     [parameters] = costs([experiments["across"].row("dl_hbf")], "parameters").values()
     statement = "dl_hbf has fewer parameters than CNN-MIMO, HBDL and CNN_AS + CNN_RF, as the paper counts those"
-    yield Claim(statement, "626,368", parameters, high=951_226)
+    yield Claim(statement, "626,368", parameters, below(951_226))
 
     [searches] = costs([experiments["across"].row("dft_exhaustive")], "throughput").values()
     seconds = shown(ratio(Estimate(10_000, 0), searches))
