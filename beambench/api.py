@@ -34,7 +34,7 @@ from beambench.tasks.transmit.link import LinkBeamformer, LinkExamples, LinkProb
 from beambench.tasks.transmit.precoding import Examples, Precoder, Problem, Setup
 from beambench.tasks.transmit.trial import Outcome, Trial
 from beambench.training import train
-from beambench.tuning import tunable
+from beambench.tuning import tunable, tune
 
 __all__ = [
     "INCIDENTAL",
@@ -119,5 +119,6 @@ __all__ = [
     "synthesise",
     "train",
     "tunable",
+    "tune",
     "unknown",
 ]

@@ -44,6 +44,7 @@ ALGORITHM_VARIANTS = {
     "dl_hbf": [{"optimizer": "rmsprop", "inputs": "abs_angle"}],
     "beam_scorer": [{"candidates": 3}],
     "svd": [{"water_filling": True}],
+    "mbdl": [{"predictor": True}],
     "bandit": [{"policy": "leader"}],
 }
 PORTABLE_COSTS = ("flops", "parameters")  # the others are measurements of a machine

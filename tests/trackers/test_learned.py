@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -13,7 +14,7 @@ from beambench_trackers.estimation import channel_and_interference
 from beambench_trackers.learned import CNN, FCDNN, LSTM, MBDL, NeuralMVDR
 from beambench_trackers.learned.base import examples
 from beambench_trackers.learned.covariances import SPANS, mixed
-from beambench_trackers.learned.unfolded import proximal_gradient
+from beambench_trackers.learned.unfolded import heavy_ball, proximal_gradient
 from support import gaussian
 
 NETWORKS = {"fc_dnn": FCDNN, "cnn": CNN, "lstm": LSTM, "mbdl": MBDL, "neural_mvdr": NeuralMVDR}
@@ -49,12 +50,12 @@ def assert_close(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=2e-3 * float(expected.abs().mean()))
 
 
-@pytest.mark.parametrize("cls", NETWORKS.values())
+@pytest.mark.parametrize("cls", [*NETWORKS.values(), partial(MBDL, predictor=True)])
 @pytest.mark.parametrize("antennas", [1, 5, 64])
 def test_training_sees_the_weights_that_stepping_gives_each_episode_alone(cls, antennas):
     tracker, snapshots, chosen = scrambled(cls, antennas), 2 * gaussian(2, 6, antennas, 4), [5, 2, 5]
     clip = beambench.Clip(snapshots, torch.ones_like(snapshots[:, :, 0]), gaussian(2, 6, 2, antennas), range(6))
-    channel, _, *inputs = examples(tracker.network, clip, slice(None), chosen)
+    channel, _, *inputs = examples(tracker, clip, slice(None), chosen)
     alone = torch.cat([stepped(tracker, episode) for episode in snapshots.split(1)])
     assert_close(tracker.network.over_clip(*inputs), alone[:, chosen])
     assert torch.equal(channel, clip.channel[:, chosen])
@@ -119,13 +120,42 @@ def test_any_mix_of_covariances_is_positive_definite(seed, scale):
 
 
 @pytest.mark.parametrize("penalty", [0.0, 0.6])
-def test_many_proximal_steps_reach_the_minimum_that_cvxpy_finds(penalty):
+@pytest.mark.parametrize(("descend", "loading"), [(proximal_gradient, 0.5), (heavy_ball, 0)])
+def test_many_proximal_steps_reach_the_minimum_that_cvxpy_finds(descend, loading, penalty):
+    """The second of a layer's three numbers is one's loading, and the other's momentum."""
     root, target, step = gaussian(12, 5) / 12**0.5, gaussian(5, seed=1), 0.3
     w = cp.Variable(5, complex=True)
     cost = cp.sum_squares(root.numpy() @ w) / 2 - cp.real(target.numpy().conj() @ w) + penalty * cp.sum(cp.abs(w))
-    cp.Problem(cp.Minimize(cost)).solve(solver=cp.CLARABEL)
+    cp.Problem(cp.Minimize(cost + loading * cp.sum_squares(w) / 2)).solve(solver=cp.CLARABEL)
     layers = torch.tensor([step, 0.5, step * penalty])[:, None].expand(3, 200)
-    np.testing.assert_allclose(proximal_gradient((root.mH @ root)[None], target[None], *layers)[0], w.value, atol=2e-3)
+    np.testing.assert_allclose(descend((root.mH @ root)[None], target[None], *layers)[0], w.value, atol=2e-3)
+
+
+def test_mbdl_without_memory_knows_nothing_of_earlier_slots_unless_it_has_its_predictor():
+    heard, other = 2 * gaussian(3, 5, 6, 4), 2 * gaussian(3, 5, 6, 4, seed=1)
+    other[:, -1] = heard[:, -1]
+    plain, predicting = (
+        scrambled(partial(MBDL, 1, channel_forgetting=0, covariance_forgetting=0, predictor=p), 6)
+        for p in (False, True)
+    )
+    assert_close(stepped(plain, heard)[:, -1], stepped(plain, other)[:, -1])
+    assert not torch.allclose(stepped(predicting, heard)[:, -1], stepped(predicting, other)[:, -1], rtol=0.05)
+
+
+@pytest.mark.parametrize("name", ["fc_dnn", "cnn", "lstm", "mbdl"])
+def test_its_memories_are_those_that_mvdr_tunes_and_come_back_from_the_cache(name):
+    still = {"speed_kmh": 0, "snr_db": -5, "slots": 40}
+    mvdr = beambench.run("mvdr", "rayleigh", task=SMALL | still, metrics=[]).record.tuned
+    del mvdr["loading"]
+    first, second = run(name, still), run(name, still)
+    assert first.record.tuned == second.record.tuned == mvdr
+    assert second.algorithm.channel_forgetting == mvdr["channel_forgetting"] >= 0.9
+
+
+def test_a_memory_that_the_user_sets_is_not_tuned():
+    result = run("mbdl", channel_forgetting=0.25)
+    assert (result.algorithm.channel_forgetting, list(result.record.tuned)) == (0.25, ["covariance_forgetting"])
+    assert run("mbdl", predictor=True).record.tuned == {}
 
 
 def test_examples_stay_within_their_memory_and_cover_only_scored_slots(monkeypatch):

@@ -24,13 +24,13 @@ _VALIDATION_SHARE, _VALIDATION_EPISODES = 0.1, 600  # at most: of the memory for
 _EPOCH_STEPS = 128  # with few episodes, batches shrink to give about this many
 
 
-def examples(network: Network, clip: beambench.Clip, episodes: slice, chosen: list[int]) -> list[Tensor]:
+def examples(tracker: "Learned", clip: beambench.Clip, episodes: slice, chosen: list[int]) -> list[Tensor]:
     """The channel and optimum in the chosen slots, then the arguments of `network.over_clip`, each [episode, ...]."""
     memory: Memory = {}
-    features, operands = [], {}
+    network, features, operands = tracker.network, [], {}
     for index in clip.slots:
         heard = channel_and_interference(clip.snapshots[episodes, index], clip.pilots[episodes, index])
-        memory = network.hear(memory, *heard, index)
+        memory = tracker.hear(memory, *heard, index)
         features.append(network.features(memory))
         if index in chosen:
             operands[index] = network.operands(memory)
@@ -64,9 +64,13 @@ class Learned(beambench.Tracker):
     def prepare(self, setup: beambench.TrackingSetup) -> None:
         self.network = self.build(setup).to(setup.device).eval()
 
+    def hear(self, past: Memory, estimate: Tensor, interference: Tensor, index: int) -> Memory:
+        """The running statistics after a slot's ĥ and Q."""
+        return self.network.hear(past, estimate, interference, index)
+
     def update(self, state: State | None, slot: beambench.Slot) -> State:
         past, hidden = state[:2] if state else ({}, ())
-        memory = self.network.hear(past, *channel_and_interference(slot.snapshots, slot.pilots), slot.index)
+        memory = self.hear(past, *channel_and_interference(slot.snapshots, slot.pilots), slot.index)
         summary, hidden = self.network.recall(self.network.features(memory)[:, None], hidden)
         return memory, hidden, summary[:, 0]
 
@@ -112,7 +116,7 @@ class Learned(beambench.Tracker):
             scored = torch.tensor(clip.slots[episodes.setup.warmup :])
             for start in range(0, len(clip.pilots), part):
                 chosen = scored[torch.randperm(len(scored))[torch.arange(self.scored_slots) % len(scored)]]
-                new = examples(self.network, clip, slice(start, start + part), chosen.tolist())
+                new = examples(self, clip, slice(start, start + part), chosen.tolist())
                 held = held or [tensor.new_empty(count, *tensor.shape[1:]) for tensor in new]
                 for whole, tensor in zip(held, new, strict=True):
                     whole[filled : filled + len(tensor)] = tensor

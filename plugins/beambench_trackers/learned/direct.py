@@ -3,19 +3,17 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Annotated
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 import beambench
-from beambench_trackers.estimation import exponential_mean
-from beambench_trackers.learned.base import BatchSize, Learned, LearningRate, Megabytes
+from beambench_trackers.learned.averaging import Averaging
+from beambench_trackers.learned.base import BatchSize, LearningRate, Megabytes
 from beambench_trackers.learned.network import Hidden, Network, silent
 from beambench_trackers.predictive import Memory, pushed
-
-_HISTORY = 4  # slots of ĥ
-_FORGETTING = 0.7  # of Q
 
 
 def steering(history: Tensor) -> Tensor:
@@ -43,54 +41,51 @@ class Direct(Network):
 
     layers: nn.Module
 
+    def __init__(self, antennas: int, history: int) -> None:
+        super().__init__()
+        self.history, self.pixels = history, 2 * antennas * (antennas + history)
+
     def hear(self, past: Memory, estimate: Tensor, interference: Tensor, index: int) -> Memory:
-        return {
-            "history": pushed(past.get("history"), estimate, _HISTORY),
-            "covariance": exponential_mean(past.get("covariance"), interference, _FORGETTING, index),
-        }
+        return {"history": pushed(past.get("history"), estimate, self.history)}
 
     def operands(self, memory: Memory) -> tuple[Tensor, ...]:
-        return steering(memory["history"]), picture(**memory)
+        return steering(memory["history"]), picture(memory["history"], memory["covariance"])
 
     def forward(self, summary: Tensor, beam: Tensor, inputs: Tensor | None = None) -> Tensor:
         """Without a picture as `inputs`, the layers read the recurrent layers' output."""
         return beam * (1 + torch.complex(*self.layers(summary if inputs is None else inputs).chunk(2, -1)))
 
 
-def _pixels(antennas: int) -> int:
-    return 2 * antennas * (antennas + _HISTORY)
-
-
 class Dense(Direct):
-    def __init__(self, antennas: int) -> None:
-        super().__init__()
-        widths = (_pixels(antennas), 256, 256, 256, 128)
+    def __init__(self, antennas: int, history: int) -> None:
+        super().__init__(antennas, history)
+        widths = (self.pixels, 256, 256, 256, 128)
         hidden = (nn.Sequential(nn.Linear(a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU()) for a, b in pairwise(widths))
         self.layers = nn.Sequential(nn.Flatten(), *hidden, silent(widths[-1], 2 * antennas))
 
 
 class Convolutional(Direct):
-    def __init__(self, antennas: int) -> None:
-        super().__init__()
+    def __init__(self, antennas: int, history: int) -> None:
+        super().__init__(antennas, history)
         filters = (2, 64, 32, 16)
         # Pooling before the ReLU gives the same numbers for a quarter of its work.
         blocks = (
             nn.Sequential(nn.Conv2d(a, b, 3, padding=1), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU())
             for a, b in pairwise(filters)
         )
-        pooled = filters[-1] * math.ceil(antennas / 8) * math.ceil((antennas + _HISTORY) / 8)
+        pooled = filters[-1] * math.ceil(antennas / 8) * math.ceil((antennas + history) / 8)
         self.layers = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(pooled, 256), nn.ReLU(), silent(256, 2 * antennas))
         self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class Recurrent(Direct):
-    def __init__(self, antennas: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(_pixels(antennas), 128, num_layers=2, batch_first=True)
+    def __init__(self, antennas: int, history: int) -> None:
+        super().__init__(antennas, history)
+        self.lstm = nn.LSTM(self.pixels, 128, num_layers=2, batch_first=True)
         self.layers = silent(128, 2 * antennas)
 
     def features(self, memory: Memory) -> Tensor:
-        return picture(**memory).flatten(1)
+        return picture(memory["history"], memory["covariance"]).flatten(1)
 
     def recall(self, features: Tensor, hidden: Hidden) -> tuple[Tensor, Hidden]:
         summary, hidden = self.lstm(features, tuple(part.transpose(0, 1).contiguous() for part in hidden) or None)
@@ -101,17 +96,26 @@ class Recurrent(Direct):
 
 
 @dataclass
-class FCDNN(Learned):
+class DirectTracker(Averaging):
+    """It reads the last few values of the mean ĥ, from which it may predict, and the mean Q."""
+
+    version = 2
+
+    history: Annotated[int, Field(ge=1, le=64)] = 4  # values of the mean ĥ
+
+
+@dataclass
+class FCDNN(DirectTracker):
     """Four dense layers with batch normalisation, from recent ĥ and the mean Q to the weights."""
 
     scored_slots = 48
 
     def build(self, setup: beambench.TrackingSetup) -> Network:
-        return Dense(setup.antennas)
+        return Dense(setup.antennas, self.history)
 
 
 @dataclass
-class CNN(Learned):
+class CNN(DirectTracker):
     """Convolutions of 64, 32 and 16 filters with pooling, from recent ĥ and the mean Q to the weights."""
 
     scored_slots = 16
@@ -121,11 +125,11 @@ class CNN(Learned):
     examples_mb: Megabytes = 200  # its time grows with the pixels that it holds
 
     def build(self, setup: beambench.TrackingSetup) -> Network:
-        return Convolutional(setup.antennas)
+        return Convolutional(setup.antennas, self.history)
 
 
 @dataclass
-class LSTM(Learned):
+class LSTM(DirectTracker):
     """Two stacked LSTM layers, from recent ĥ and the mean Q to the weights."""
 
     scored_slots = 80
@@ -135,4 +139,4 @@ class LSTM(Learned):
     learning_rate: LearningRate = 5e-3
 
     def build(self, setup: beambench.TrackingSetup) -> Network:
-        return Recurrent(setup.antennas)
+        return Recurrent(setup.antennas, self.history)
