@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from beambench.channels.arrays import phasor
 from beambench.channels.feed import Feed
 from beambench.channels.source import Motion
 from beambench.errors import BeambenchError
@@ -48,6 +49,7 @@ class Simulation:
     setup: TrackingSetup
     inr_db: float
     normalised: Callable[[Tensor, Tensor], Tensor]
+    known_channel: bool
     _latest: dict[range, tuple[Tensor, Tensor]] = field(default_factory=dict)
 
     @property
@@ -105,6 +107,21 @@ class Simulation:
         if slots not in self._latest:
             setup, random = self.setup, self.feed.request.random(f"reception {slots.start}")
             signs = torch.where(random.uniform(len(slots), setup.users, setup.pilots, 2) < 0.5, -1.0, 1.0)
-            noise = random.complex_normal(len(slots), setup.antennas, setup.pilots).to(setup.device, torch.complex64)
-            self._latest = {slots: (torch.view_as_complex(signs * 0.5**0.5).to(setup.device), noise)}
+            symbols = torch.view_as_complex(signs * 0.5**0.5).to(setup.device)
+            if self.known_channel:
+                sequences = _orthogonal(symbols[:, :, 0], setup.users + setup.antennas)
+                symbols, noise = sequences[:, :, : setup.users], sequences[:, :, setup.users :]
+            else:
+                noise = random.complex_normal(len(slots), setup.antennas, setup.pilots).to(symbols)
+            self._latest = {slots: (symbols, noise)}
         return self._latest[slots]
+
+
+def _orthogonal(pilots: Tensor, count: int) -> Tensor:
+    """The pilots, then sequences of unit power orthogonal to them and each other: [..., pilot] -> [..., count, pilot].
+
+    With these as the interferers' symbols and the noise, a slot's sample statistics are the true ones.
+    """
+    length = pilots.shape[-1]
+    turns = torch.outer(torch.arange(count), torch.arange(length)) % length / length
+    return pilots[..., None, :] * phasor(2 * torch.pi * turns).to(pilots)

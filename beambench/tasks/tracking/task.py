@@ -25,7 +25,7 @@ from beambench.tasks.tracking.problem import Tracker, TrackingSetup
 from beambench.tasks.tracking.simulation import WINDOW, Course, Simulation
 from beambench.tasks.tracking.trial import TrackingTrial, slots_of
 
-MAX_ANTENNAS, MAX_USERS, MAX_SLOTS = 256, 32, 100_000
+MAX_ANTENNAS, MAX_USERS, MAX_PILOTS, MAX_SLOTS = 256, 32, 256, 100_000
 _SPEEDS = (3.0, 30.0, 60.0, 120.0, 250.0, 500.0)
 _TIMED_SLOTS = 30
 _FEWEST_SLOTS = 5  # by default
@@ -41,11 +41,12 @@ class Tracking(Task):
     inr_db: Decibels = 10.0  # of each interferer
     speed_kmh: Speeds | None = None
     slot_ms: Annotated[float, Field(gt=0, le=1000)] | None = None
-    pilots: Annotated[int, Field(ge=1, le=256)] = 8
+    pilots: Annotated[int, Field(ge=1, le=MAX_PILOTS)] = 8
     delay: Annotated[int, Field(ge=0, le=WINDOW)] = 1
     slots: Annotated[int, Field(ge=2, le=MAX_SLOTS)] | None = None
     warmup: Annotated[int, Field(ge=1, lt=WINDOW)] | None = None  # unscored slots: a fifth, and at most 20
     regime_slots: PositiveInt | None = None  # speed and SNR are redrawn from their lists this often
+    known_channel: bool = False  # a slot's snapshots give its channels exactly
 
     def resolve(self, source: Source) -> Self:
         data = source.describe()
@@ -60,7 +61,13 @@ class Tracking(Task):
             )
         antennas = size("antennas", self.antennas, data.antennas, 8, MAX_ANTENNAS)
         users = size("users", self.users, data.users, 3, MAX_USERS)
-        sized = replace(self, antennas=antennas, users=users, slots=slots, warmup=warmup)
+        pilots = max(self.pilots, users + antennas) if self.known_channel else self.pilots
+        if pilots > MAX_PILOTS:
+            raise UnsupportedError(
+                f"task.known_channel needs a pilot for each user and antenna, and the limit is {MAX_PILOTS}. "
+                "Lower task.antennas."
+            )
+        sized = replace(self, antennas=antennas, users=users, pilots=pilots, slots=slots, warmup=warmup)
         return replace(sized, speed_kmh=speeds, slot_ms=slot_ms)._with_episodes(source, test=256, train=10_000)
 
     def sizes(self, split: Split) -> Sizes:
@@ -142,7 +149,7 @@ class _Stage(Stage[Tracking]):
         return pose
 
     def _simulation(self, feed: Feed) -> Simulation:
-        return Simulation(feed, self.setup, self.task.inr_db, self.normalised)
+        return Simulation(feed, self.setup, self.task.inr_db, self.normalised, self.task.known_channel)
 
     def _segment(self, feed: Feed) -> int:
         slots = feed.request.sizes.slots - self.task.delay
