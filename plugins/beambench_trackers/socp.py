@@ -11,6 +11,7 @@ from torch import Tensor
 
 import beambench
 from beambench_trackers.estimation import loaded
+from beambench_trackers.interior_point import solve_cones
 from beambench_trackers.mvdr import MVDR
 
 _TOLERANCE = 1e-4  # on the radius, relative
@@ -57,6 +58,27 @@ def _power(vectors: Tensor) -> Tensor:
     return torch.view_as_real(vectors).square().flatten(1).sum(1)
 
 
+def robust_interior_point(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
+    """`robust_newton`'s problem, given to a general solver that knows nothing of its structure.
+
+    With A = FᴴF and x = (t, Re w, Im w), it is the least t with ‖Fw‖ <= t and radius·‖w‖ <= Re(aᴴw) - 1.
+    """
+    factor, failed = torch.linalg.cholesky_ex(covariance.to(torch.complex128), upper=True)
+    factor = factor / factor.diagonal(dim1=1, dim2=2).real.amin(1)[:, None, None]
+    factor = torch.cat([torch.cat([factor.real, -factor.imag], 2), torch.cat([factor.imag, factor.real], 2)], 1)
+    norm = _power(channel).sqrt()[:, None]
+    a = torch.cat([channel.real, channel.imag], 1).double() / norm
+    identity = torch.eye(1 + a.shape[1], dtype=a.dtype, device=a.device)
+    matrix = torch.stack([identity, radius * identity]).repeat(len(a), 1, 1, 1)
+    matrix[:, 0, 1:, 1:], matrix[:, 1, 0, 0], matrix[:, 1, 0, 1:] = factor, 0, a
+    offset = torch.zeros_like(matrix[..., 0])
+    offset[:, 1, 0] = -1
+    inside = 2 * a / (1 - radius)
+    start = torch.cat([2 * (factor @ inside[..., None]).square().sum(1).sqrt(), inside], 1)
+    x = solve_cones(identity[0], matrix, offset, start.where(failed[:, None] == 0, torch.nan))
+    return torch.complex(*x[:, 1:].chunk(2, 1)).to(channel) / norm
+
+
 def robust_cvxpy(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
     """`robust_newton`'s problem as the literal cone program, solved one at a time. NaN where it fails."""
     import cvxpy as cp
@@ -87,17 +109,19 @@ def _cone_program(antennas: int, radius: float) -> Any:
     return cp.Problem(cp.Minimize(cp.norm(factor @ w)), [cp.real(cp.conj(a) @ w) >= 1 + radius * cp.norm(w)])
 
 
+_SOLVERS = {"newton": robust_newton, "interior_point": robust_interior_point, "cvxpy": robust_cvxpy}
+
+
 @dataclass
 class SOCP(MVDR):
     """MVDR for the worst channel within radius·‖ĥ‖ of its estimate (Vorobyov et al. 2003)."""
 
     radius: Annotated[float, Field(ge=1e-4, le=0.99)] = beambench.tunable(0.1, (0.003, 0.01, 0.03, 0.2, 0.3, 0.5, 0.7))
-    solver: Literal["newton", "cvxpy"] = "newton"
+    solver: Literal["newton", "interior_point", "cvxpy"] = "newton"
 
     def __post_init__(self) -> None:
-        if self.solver == "cvxpy":  # a search would take hours, so unset settings keep their starts
+        if self.solver != "newton":  # a search would be too slow, so unset settings keep their starts
             vars(self).update({name: float(value) for name, value in vars(self).items() if isinstance(value, float)})
 
     def weights(self, state: tuple[Tensor, Tensor]) -> Tensor:
-        solve = robust_newton if self.solver == "newton" else robust_cvxpy
-        return solve(loaded(state[1], self.loading), state[0], self.radius)
+        return _SOLVERS[self.solver](loaded(state[1], self.loading), state[0], self.radius)

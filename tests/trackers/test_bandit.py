@@ -231,6 +231,9 @@ def test_the_report_of_a_known_course():
     assert figures["± selection accuracy, second half (%)"] == pytest.approx(75)
     assert figures["fall of regret a slot between the halves (dB)"] == pytest.approx(-3 * 25 / 40)
     assert figures["selection accuracy (%)"] == pytest.approx(100 * 55 / 80)
+    oracle = float(alone.amin(-1).mean())
+    assert figures["loss of the oracle (dB)"] == pytest.approx(oracle)
+    assert figures["the oracle's gain over the best fixed arm (dB)"] == pytest.approx(alone.mean((0, 1)).min() - oracle)
     assert figures["regret a slot, first 20 scored (dB)"] == 0
     assert figures["regret a slot, first 40 scored (dB)"] == pytest.approx(3 * 25 / 80)
     assert figures["slots to re-adapt, censored"] == (5 + 20) / 2

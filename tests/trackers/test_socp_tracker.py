@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench_trackers.socp import robust_cvxpy, robust_newton
+from beambench_trackers.socp import robust_cvxpy, robust_interior_point, robust_newton
 from support import gaussian, outside
 from tracker_cases import reception
 
-SOLVERS = pytest.mark.parametrize("solve", [robust_newton, robust_cvxpy])
+SOLVERS = pytest.mark.parametrize("solve", [robust_newton, robust_interior_point, robust_cvxpy])
 
 
 def problems(count, antennas, power_db=10, seed=0):
@@ -38,10 +38,11 @@ def test_it_matches_the_reference_solutions(antennas):
     torch.testing.assert_close(objective(case["R"], weights), case["obj"], rtol=1e-4, atol=0)
 
 
+@pytest.mark.parametrize("solve", [robust_newton, robust_interior_point])
 @given(st.integers(0, 1000), st.sampled_from([2, 8]), st.sampled_from([1e-4, 0.1, 0.5, 0.99]), st.floats(-10, 40))
-def test_newton_is_feasible_and_as_good_as_cvxpy(seed, antennas, radius, power_db):
+def test_our_solvers_are_feasible_and_as_good_as_cvxpy(solve, seed, antennas, radius, power_db):
     covariance, channel = problems(2, antennas, power_db, seed)
-    ours, peer = robust_newton(covariance, channel, radius), robust_cvxpy(covariance, channel, radius)
+    ours, peer = solve(covariance, channel, radius), robust_cvxpy(covariance, channel, radius)
     torch.testing.assert_close(worst_gain(channel, ours, radius), torch.ones(2).double(), atol=1e-4, rtol=0)
     torch.testing.assert_close(objective(covariance, ours), objective(covariance, peer), rtol=1e-3, atol=0)
 
@@ -62,13 +63,15 @@ def test_an_impossible_problem_gives_nan_and_spares_the_others(solve):
     assert solve(covariance, channel, 0.1).isfinite().all(-1).tolist() == [False, False, True]
 
 
-def test_both_solvers_score_alike_and_cvxpy_is_not_tuned():
+def test_the_solvers_score_alike_and_only_newton_is_tuned():
     task = {"speed_kmh": [120], "slots": 10, "episodes": 3}
     starts = {"channel_forgetting": 0.3, "covariance_forgetting": 0.5, "loading": 1, "radius": 0.1}
-    newton, cvxpy = (
+    newton, general, cvxpy = (
         beambench.run({"name": "socp", **settings}, "clustered", task=task, metrics=["flops"])
-        for settings in (starts, {"solver": "cvxpy"})
+        for settings in (starts, {"solver": "interior_point"}, {"solver": "cvxpy"})
     )
-    np.testing.assert_allclose(newton.values["sinr_loss"], cvxpy.values["sinr_loss"], atol=5e-3)
-    assert not cvxpy.record.tuned
+    for other in (general, cvxpy):
+        np.testing.assert_allclose(newton.values["sinr_loss"], other.values["sinr_loss"], atol=5e-3)
+        assert not other.record.tuned
+    assert general.record.costs["flops"].median > 10 * newton.record.costs["flops"].median
     assert cvxpy.record.costs["flops"].median is None

@@ -22,16 +22,21 @@ def gain(loss: Tensor, fixed: dict[str, Tensor], interval: Interval) -> dict[str
 def selection(
     loss: Tensor, choice: Tensor, alone: Tensor, allowed: Tensor, segments: Tensor, interval: Interval
 ) -> dict[str, float]:
-    """Accuracy, regret and re-adaptation, against the allowed arm with the least loss over each segment.
+    """Accuracy, regret and re-adaptation, against an oracle that plays each segment's best allowed arm.
 
     `loss` and `choice` are [episode, slot], `alone` [episode, slot, arm], `allowed` [slot, arm], `segments` [slot].
     """
     lengths = segments.unique_consecutive(return_counts=True)[1].tolist()
     means = torch.cat([part.mean(1, keepdim=True).expand_as(part) for part in alone.split(lengths, 1)], 1)
     best = means.masked_fill(~allowed, math.inf).argmin(-1)
-    regret, right = loss - alone.gather(-1, best[..., None])[..., 0], choice == best
+    oracle = alone.gather(-1, best[..., None])[..., 0]
+    regret, right = loss - oracle, choice == best
+    fixed = alone[..., allowed.all(0)]
     half = math.ceil(len(segments) / 2)
-    figures = _mean("selection accuracy (%)", 100 * right.double(), interval)
+    figures = _mean("loss of the oracle (dB)", oracle, interval)
+    lead = fixed[..., fixed.mean((0, 1)).argmin()] - oracle
+    figures |= _mean("the oracle's gain over the best fixed arm (dB)", lead, interval)
+    figures |= _mean("selection accuracy (%)", 100 * right.double(), interval)
     figures |= _mean("selection accuracy, second half (%)", 100 * right[:, -half:].double(), interval)
     for slots in (math.ceil(len(segments) / share) for share in _CHECKPOINTS):
         figures[f"regret a slot, first {slots:,} scored (dB)"] = float(regret[:, :slots].mean())
