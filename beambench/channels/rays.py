@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field, PositiveInt
+from pydantic_core import to_jsonable_python
 from scipy.constants import speed_of_light
 from torch import Tensor
 
@@ -19,6 +20,8 @@ from beambench.linalg import abs2
 
 _TERMS = 2**19  # complex numbers held at once, unless one episode has more
 _EPISODE_TERMS = 2**24  # past this, an episode's rays are summed a bundle at a time
+# Stored boards' ids hold these even at their defaults. Add none, or every such id changes.
+_ALWAYS_STATED = ("array", "array_rows", "array_axis", "spacing", "bearing_deg", "tilt_deg", "user_array")
 
 
 class Rays(NamedTuple):
@@ -110,7 +113,12 @@ class RaySource(Source):
     @property
     def array_settings(self) -> dict[str, Any]:
         """This class's settings, as JSON, for a subclass that states its own identity."""
-        return {name: getattr(self, name) for name in settings.defaults(RaySource)}
+        return {name: getattr(self, name) for name in _ALWAYS_STATED} | self.changed_settings(RaySource)
+
+    def changed_settings(self, base: type) -> dict[str, Any]:
+        """Those of `base`'s settings that are not at its defaults, as JSON. A new setting leaves these alone."""
+        changed = [name for name, default in settings.defaults(base).items() if getattr(self, name) != default]
+        return {name: to_jsonable_python(getattr(self, name)) for name in changed}
 
     def rows(self, antennas: int) -> int:
         if (self.array_rows or 1) > 1 and self.array == "linear":

@@ -73,8 +73,9 @@ class Site(beambench.RaySource):
 
     @property
     def layout(self) -> dict[str, Any]:
-        """This class's part of a board's identity."""
-        return self.array_settings | {name: rows and list(rows) for name, rows in self._rows.items()}
+        """This class's part of a board's identity. A new setting enters it by itself, once it is changed."""
+        always = {name: rows and list(rows) for name, rows in self._rows.items()}
+        return self.array_settings | always | self.changed_settings(Site)
 
     @cached_property
     def _splits(self) -> dict[beambench.Split, Tensor]:

@@ -1,3 +1,4 @@
+import dataclasses
 import http.server
 import importlib
 import json
@@ -17,6 +18,7 @@ import beambench
 from beambench import settings as plugin_settings
 from beambench.channels import rays as synthesiser
 from beambench_channels import beambench_channel_sources, scenario
+from beambench_channels.site import Site
 from beambench_channels.traced import DeepMIMO, Preset
 from support import QUICK_ARGUMENTS, draw, outside, quick_run
 
@@ -104,6 +106,29 @@ def test_the_hosted_o1s_first_base_station_is_set_5():
 def test_mat_and_npz_give_the_same_scores_in_any_folder():
     first, second = run_on(make_scenario("a")), run_on(make_scenario("Mixed Case/B.v2", suffix=".mat").absolute())
     np.testing.assert_array_equal(first.values["sum_rate"], second.values["sum_rate"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "board"),
+    [({}, "eeda46f9e5948d2f"), ({"name": "o1_60", "array": "planar", "spacing": 1, "tilt_deg": 5}, "f41ce05509763aea")],
+)
+def test_boards_keep_their_released_ids(monkeypatch, settings, board):
+    monkeypatch.setattr(scenario, "_digest", lambda _: "the files")
+    assert run_on(make_scenario("street", rows=610, columns=2), **settings).record.header.board == board
+
+
+@pytest.mark.parametrize("owner", [beambench.RaySource, Site])
+def test_a_new_setting_makes_a_new_board_only_once_it_is_changed(monkeypatch, owner):
+    folder = make_scenario("street")
+    before = run_on(folder).record.header.board
+    [added] = dataclasses.fields(dataclasses.make_dataclass("Later", [("added", tuple, (1, 2))]))
+    monkeypatch.setattr(owner, "added", added.default, raising=False)
+    for cls in {owner, Site}:
+        monkeypatch.setitem(cls.__dataclass_fields__, "added", added)
+    assert run_on(folder).record.header.board == before
+    monkeypatch.setattr(DeepMIMO, "added", (1, 3), raising=False)
+    header = run_on(folder).record.header
+    assert (header.board != before, header.dataset.identity["added"]) == (True, [1, 3])
 
 
 def test_another_base_station_or_other_rows_is_another_board():
