@@ -87,12 +87,17 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     return parser, commands.choices
 
 
+def _unquoted(argument: str) -> str:
+    """cmd.exe passes on the single quotes that other shells take off."""
+    return argument[1:-1] if len(argument) > 1 and argument[0] == argument[-1] == "'" else argument
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if "OMP_WAIT_POLICY" not in os.environ:  # spinning threads make a run 10 times slower once a core is busy
         os.environ.update(OMP_WAIT_POLICY="PASSIVE", GOMP_SPINCOUNT="1000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows too, when it goes to a file
-    name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    name, *rest = map(_unquoted, (sys.argv[1:] if argv is None else argv) or ["--help"])
     parser, commands = _parsers()
     try:
         if name.startswith("-"):
