@@ -141,6 +141,13 @@ def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None
     if suffix in SUFFIXES and group != "task":
         raise BeambenchError(f"{name} looks like a file. Write {group}=file {group}.path={name}")
     name = catalog.canonical(str(name))
+    if group == "task":
+        for key in sorted(values.keys() - settings.defaults(catalog[name]).keys()):
+            if owners := [f"task={other}" for other, task in catalog.items() if key in settings.defaults(task)]:
+                raise BeambenchError(
+                    f"task.{key} is a setting of {' and '.join(owners)}, not of {name}. "
+                    "Leave it out, or choose that task."
+                )
     return settings.build(catalog[name], values, f"{group}.", f"{name} {catalog.kind}")
 
 
