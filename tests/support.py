@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,6 +12,13 @@ from beambench.channels.feed import Feed
 from beambench.registry import Registry
 
 OUTSIDE = Path(os.environ.get("BEAMBENCH_TEST_DATA", Path(__file__).parents[2] / "shared"))
+REFERENCE = Path(__file__).parent / "reference"
+
+
+def reference(name):
+    """The outputs of an outside implementation, as tensors by name: see reference/README.md."""
+    with np.load(REFERENCE / f"{name}.npz") as file:
+        return {key: torch.from_numpy(values) for key, values in file.items()}
 
 
 def outside(relative):

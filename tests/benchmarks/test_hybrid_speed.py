@@ -1,21 +1,19 @@
 """hybrid_wmmse beside beambench's own MO-AltMin, which it must also beat in rate."""
 
-import numpy as np
 import pytest
-import torch
 
 from beambench_channels.statistical import Clustered
 from beambench_precoders.hybrid import MOAltMin
 from beambench_precoders.hybrid_wmmse import HybridWMMSE
 from precoder_cases import noise_at, pose
-from support import draw, outside, sum_rate
+from support import draw, reference, sum_rate
 
 
 @pytest.mark.parametrize("channels", ["clustered", "reference"])
 @pytest.mark.parametrize(("antennas", "users", "batch"), [(8, 4, 2000), (16, 4, 2000), (64, 8, 500)])
 def test_hybrid_wmmse(compare, channels, antennas, users, batch):
     if channels == "reference":
-        channel = torch.from_numpy(np.load(outside("reference/altmin.npz"))[f"{antennas}x{users}_H"]).cfloat()
+        channel = reference(f"altmin_{antennas}x{users}")["H"]
     else:
         channel = draw(Clustered().resolve("precoding"), "test", batch, users, antennas)[0].cfloat()
     noise = noise_at(10, channel)

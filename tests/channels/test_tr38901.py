@@ -18,10 +18,12 @@ from beambench.tasks.transmit.link import Link
 from beambench_channels.tr38901 import CDL, RMa, UMa, UMi, clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import large_scale
 from beambench_channels.tr38901.profiles import PROFILES
-from support import outside, quick_run
+from support import REFERENCE, quick_run, reference
 from tr38901_cases import drop_users, request, sionna_model
 
 LINKS = int(os.environ.get("BEAMBENCH_TEST_LINKS", 2048))  # of each case: a multiple of 256
+SIONNA, SIONNA_LINKS = json.loads((REFERENCE / "tr38901.json").read_text()), 4096
+PERCENTILES = 5, 25, 50, 75, 95
 CELLS = {"UMa": (UMa, 200.0), "UMi": (UMi, 100.0), "RMa": (RMa, 1000.0)}
 CASES = {
     f"{name}|v19.2|3.5GHz|{state}": cell(distance_m=(distance,), los=state == "LOS")
@@ -59,7 +61,7 @@ def correlation(first, later):
 
 
 def link_statistics(source, episodes):
-    """As tr38901.json defines them. A path is a cluster or a sub-cluster, and the direct ray joins the first."""
+    """As reference/README.md defines them. A path is a cluster or a sub-cluster, and the direct ray joins the first."""
     asked = request(episodes, slots=range(5))
     channel, rays = source.draw(asked).values[:, :, 0, 0, 0], beambench.Rays(*(r[:, 0] for r in source.rays(asked)))
     power = abs2(rays.gain)
@@ -100,7 +102,6 @@ def link_statistics(source, episodes):
 
 def standard_scores(case, links, monkeypatch):
     """How many standard errors each quantile of each statistic lies from Sionna's."""
-    reference = json.loads(outside("reference/tr38901.json").read_text())
     source, drawn, inner = CASES[case], clusters.drawn, {}
 
     def spy(scale, *others):
@@ -111,10 +112,10 @@ def standard_scores(case, links, monkeypatch):
     monkeypatch.setattr(clusters, "drawn", spy)
     first = links * list(CASES).index(case)  # each case has its own random numbers
     parts = [link_statistics(source, range(start, start + 256)) | inner for start in range(first, first + links, 256)]
-    scores, widening = {}, math.sqrt(1 + reference["settings"]["links_per_case"] / links)
-    for name, theirs in reference["cases"][case].items():
-        if not name.startswith("seed") and name != "pathloss_db":
-            ours = np.percentile(torch.cat([part[name] for part in parts]), reference["settings"]["quantiles_percent"])
+    scores, widening = {}, math.sqrt(1 + SIONNA_LINKS / links)
+    for name, theirs in SIONNA[case].items():
+        if name != "pathloss_db":
+            ours = np.percentile(torch.cat([part[name] for part in parts]), PERCENTILES)
             rounding = 0.3e-4 * 10 ** np.floor(np.log10(np.abs(theirs["q"])))  # the file has five digits
             scores[name] = (ours - theirs["q"]) / np.hypot(widening * np.array(theirs["q_se"]), rounding)
     return scores
@@ -132,10 +133,9 @@ def test_statistics_agree_with_sionna_within_sampling_error(case, monkeypatch):
 
 
 def test_path_loss_agrees_with_sionna():
-    cases = json.loads(outside("reference/tr38901.json").read_text())["cases"]
     losses = pathloss.uma(link(200, 25)), pathloss.umi(link(100, 10)), pathloss.rma(link(1000, 35), 5, 20)
     for name, loss in zip(CELLS, losses, strict=True):
-        theirs = [cases[f"{name}|v19.2|3.5GHz|{state}"]["pathloss_db"]["mean"] for state in ("LOS", "NLOS")]
+        theirs = [SIONNA[f"{name}|v19.2|3.5GHz|{state}"]["pathloss_db"]["mean"] for state in ("LOS", "NLOS")]
         np.testing.assert_allclose(loss[1:], theirs, atol=0.005)
 
 
@@ -181,8 +181,7 @@ def test_fading_tables_are_sionnas_to_the_digit(name, state):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [(torch.complex128, 1e-10), (torch.complex64, 2e-5)])
 def test_the_synthesiser_makes_sionnas_channels_of_its_rays(precision, tolerance):
-    with np.load(outside("reference/tr38901_rays.npz")) as file:
-        data = {name: torch.from_numpy(values) for name, values in file.items()}
+    data = reference("tr38901_rays")
     rice, wavelength = data["k_factor"] * data["los"], speed_of_light / data["fc"]
     scattered = (data["powers"] / 20 / (1 + rice[:, None])).sqrt()[..., None] * beambench.phasor(data["phase"])
     direct = (rice / (1 + rice)).sqrt() * beambench.phasor(-2 * math.pi * data["d3d"] / wavelength)

@@ -13,7 +13,7 @@ from beambench_precoders.hybrid_wmmse import HybridWMMSE, change_gains, rate_and
 from beambench_precoders.linear import mmse_baseband, row_space
 from beambench_precoders.wmmse import wmmse
 from precoder_cases import awkward, noise_at, pose, power, street
-from support import gaussian, outside, quick_run, sum_rate
+from support import gaussian, quick_run, reference, sum_rate
 
 
 def precode(channel, noise, rf_chains, bits=None, **settings):
@@ -39,7 +39,7 @@ def drawn(batch, users, antennas, rf_chains):
 
 @pytest.mark.parametrize(("size", "share"), [("8x4", 0.995), ("16x4", 0.985), ("64x8", 0.98)])
 def test_it_nears_digital_wmmse_on_the_reference_channels(size, share):
-    channel = torch.from_numpy(np.load(outside("reference/altmin.npz"))[f"{size}_H"]).cfloat()
+    channel = reference(f"altmin_{size}")["H"]
     assert share_of_digital(channel, noise_at(10, channel), channel.shape[1]) > share
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 import beambench
 from beambench_precoders.linear import MMSE, MRT, ZF, mmse, mmse_baseband, mrt, zf
 from precoder_cases import awkward, noise_at, numpy_hybrid, pose, power, setup, street
-from support import gaussian, outside, sinr, sum_rate
+from support import gaussian, reference, sinr, sum_rate
 
 
 @pytest.mark.parametrize("algorithm", [MRT, ZF, MMSE])
@@ -36,11 +36,11 @@ def test_mmse_runs_from_mrt_to_zf():
 
 @pytest.mark.parametrize("size", ["8x4", "16x4", "64x8"])
 def test_mmse_matches_the_reference(size):
-    saved = np.load(outside("reference/altmin.npz"))
-    channel = torch.from_numpy(saved[f"{size}_H"])
+    saved = reference(f"altmin_{size}")
+    channel = saved["H"].cdouble()  # stored in single precision, which sets the tolerances
     precoder = mmse(channel, 0.1)
-    np.testing.assert_allclose(precoder * channel.shape[1] ** 0.5, saved[f"{size}_F_opt"], atol=1e-9)
-    np.testing.assert_allclose(sum_rate(channel, precoder, 0.1), saved[f"{size}_opt_rate"], rtol=1e-9)
+    np.testing.assert_allclose(precoder * channel.shape[1] ** 0.5, saved["F_opt"], rtol=0, atol=1e-6)
+    np.testing.assert_allclose(sum_rate(channel, precoder, 0.1), saved["opt_rate"], rtol=1e-7)
 
 
 @pytest.mark.parametrize("rf_chains", [4, 6])

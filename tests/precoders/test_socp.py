@@ -10,20 +10,20 @@ import beambench
 from beambench_precoders.linear import mmse
 from beambench_precoders.socp import SOCPPrecoder, socp_cvxpy, socp_duality
 from precoder_cases import awkward, noise_at, pose, power, setup, street
-from support import gaussian, outside, sinr
+from support import gaussian, reference, sinr
 
 SOLVERS = pytest.mark.parametrize("solver", ["duality", "cvxpy"])
 
 
-@pytest.mark.parametrize(("solve", "count"), [(socp_duality, 50), (socp_cvxpy, 3)])
+@pytest.mark.parametrize(("solve", "count"), [(socp_duality, None), (socp_cvxpy, 3)])
 @pytest.mark.parametrize("size", ["8x4", "32x8"])
 def test_least_power_matches_the_reference(solve, count, size):
-    saved = np.load(outside("reference/socp.npz"))
-    channel = torch.from_numpy(saved[f"dl_{size}_H"][:count]).cfloat()
+    saved = reference(f"least_power_{size}")
+    channel = saved["H"][:count]
     # The reference has noise 1 and no budget. A hundredth of the noise needs a hundredth of the power.
     precoder = solve(channel, noise_at(20, channel), 10.0)
-    np.testing.assert_allclose(100 * power(precoder), saved[f"dl_{size}_power"][:count], rtol=1e-6)
-    np.testing.assert_allclose(10 * precoder, saved[f"dl_{size}_W"][:count], atol=1e-3)
+    np.testing.assert_allclose(100 * power(precoder), saved["power"][:count], rtol=1e-6)
+    np.testing.assert_allclose(10 * precoder, saved["W"][:count], atol=1e-3)
 
 
 @SOLVERS

@@ -8,7 +8,7 @@ import beambench
 from beambench_precoders.linear import mmse
 from beambench_precoders.wmmse import WMMSE, wmmse
 from precoder_cases import awkward, noise_at, pose, power, street
-from support import gaussian, outside, sum_rate
+from support import gaussian, reference, sum_rate
 
 
 def textbook(channel, noise, start, iterations, bisect):
@@ -76,12 +76,15 @@ def test_one_of_two_identical_users_gets_everything():
     np.testing.assert_allclose(rate, np.log2(1 + 2 / noise.numpy()), rtol=1e-4)
 
 
-@pytest.mark.parametrize(("size", "share"), [("8x4", 96.3), ("16x4", 91.7), ("64x8", 81.8)])
-def test_the_authors_mo_altmin_has_at_most_its_known_share_of_plain_wmmse(size, share):
-    saved = np.load(outside("reference/altmin.npz"))
-    channel = torch.from_numpy(saved[f"{size}_H"]).cfloat()
-    rate = sum_rate(channel, wmmse(channel, noise_at(10, channel)), 0.1).mean().item()
-    assert share - 0.5 < 100 * saved[f"{size}_mo_rate"].mean() / rate < share + 0.1
+@pytest.mark.parametrize("size", ["8x4", "16x4", "64x8"])
+def test_on_the_reference_channels_it_is_level_with_plain_wmmse_and_above_the_authors_mo_altmin(size):
+    saved = reference(f"altmin_{size}")
+    channel, noise = saved["H"], noise_at(10, saved["H"])
+    rate = sum_rate(channel, wmmse(channel, noise), noise)
+    plain = textbook(channel, noise, mmse(channel, noise), 100, bisect=False)
+    assert (rate / plain).min() > 0.9999
+    assert (rate / plain).median() < 1.001  # a few channels gain by serving fewer users
+    assert (rate > saved["mo_rate"]).all()
 
 
 def test_a_result_does_not_depend_on_the_batch():

@@ -13,7 +13,7 @@ import beambench
 from beambench_precoders.eigen import SVD, eigenmodes, water_filling
 from beambench_precoders.hybrid import OMP, MOAltMin, PEAltMin, SDRAltMin
 from link_cases import HYBRIDS, SMALL, designer, efficiency, link, on
-from support import gaussian, outside
+from support import gaussian, reference
 
 WATER = {"name": "svd", "water_filling": True}
 ALGORITHMS = ["svd", WATER, *HYBRIDS, *({"name": name, "baseband": "mmse"} for name in HYBRIDS)]
@@ -107,11 +107,10 @@ def test_eigenmodes_are_orthonormal_and_strongest_whatever_the_rank(rows, column
 
 @pytest.mark.parametrize(("algo", "name"), [("svd", "svd"), ("mo_altmin", "mo"), ("pe_altmin", "pe")])
 def test_rates_match_the_authors(algo, name):
-    with np.load(outside("reference/link.npz")) as saved:
-        ours, theirs = on(torch.tensor(saved["H"])[:, None], algo, **YU), saved[f"{name}_rate"].T
-    if algo == "svd":  # the others start at random, so only their means agree
-        np.testing.assert_allclose(ours["spectral_efficiency"], theirs, rtol=1e-6)
-    np.testing.assert_allclose(ours["spectral_efficiency"].mean(1), theirs.mean(1), rtol=0.01)
+    saved = reference("link")
+    ours = on(saved["H"][:, None], algo, **YU)["spectral_efficiency"]
+    tolerance = 1e-6 if algo == "svd" else 0.01  # the AltMins start from other random phases than the authors'
+    np.testing.assert_allclose(ours, saved[f"{name}_rate"].T, rtol=tolerance)
 
 
 def test_clustered_channels_give_the_rate_of_the_authors_model():

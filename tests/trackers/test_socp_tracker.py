@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import beambench
 from beambench_trackers.socp import robust_cvxpy, robust_newton
-from support import gaussian, outside
+from support import gaussian, reference
 from tracker_cases import reception
 
 SOLVERS = pytest.mark.parametrize("solve", [robust_newton, robust_cvxpy])
@@ -29,10 +29,9 @@ def worst_gain(channel, weights, radius):
 
 @pytest.mark.parametrize("antennas", [8, 32])
 def test_it_matches_the_reference_solutions(antennas):
-    with np.load(outside("reference/socp.npz")) as file:
-        case = {key: torch.as_tensor(file[f"mvdr_{antennas}_{key}"]) for key in ("R", "a", "eps", "w", "obj")}
+    case = reference(f"robust_mvdr_{antennas}")
     radii = case["eps"] / case["a"].norm(dim=-1)
-    cases = zip(case["R"].cfloat(), case["a"].cfloat(), radii.tolist(), strict=True)
+    cases = zip(case["R"], case["a"], radii.tolist(), strict=True)
     weights = torch.cat([robust_newton(covariance[None], a[None], radius) for covariance, a, radius in cases])
     assert ((weights - case["w"]).norm(dim=-1) / case["w"].norm(dim=-1)).max() < 1e-3
     torch.testing.assert_close(objective(case["R"], weights), case["obj"], rtol=1e-4, atol=0)
