@@ -18,7 +18,7 @@ def omp(target: Tensor, dictionary: Tensor, rf_chains: int) -> beambench.Hybrid:
     beams = dictionary.mT.to(torch.complex128).contiguous()
     wanted = residual = target.mT.to(beams.dtype).contiguous()
     if target.shape[2] > target.shape[1]:  # only TTᴴ steers the choice, and a square matrix holds that
-        residual = torch.linalg.qr(wanted).R
+        residual = torch.linalg.qr(wanted, mode="r").R
     chosen = torch.empty(len(target), 0, dtype=torch.long, device=target.device)
     basis = beams.new_empty(len(target), 0, beams.shape[1])  # of the chosen beams' span, orthonormal
     for _ in range(rf_chains):
