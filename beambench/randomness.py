@@ -5,13 +5,14 @@ import itertools
 import math
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from beambench.digests import digest
+from beambench.precision import full_precision
 
 
 class Random:
@@ -46,15 +47,10 @@ class Random:
 
 @contextmanager
 def seeded(fit_seed: int, phase: str, device: torch.device | None = None) -> Iterator[None]:
-    """Seed the global generators for plugins that use them, and hand them back as they were.
-
-    Left to itself, cuDNN rounds to TF32's 10 bits, and adds in an order that changes from run to run.
-    """
+    """Seed the global generators for plugins that use them, compute at full precision, and then put all back."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     gpus = [device] if device and device.type == "cuda" else []
-    cudnn = torch.backends.cudnn
-    exact = cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False) if gpus else nullcontext()
-    with torch.random.fork_rng(gpus), exact:
+    with torch.random.fork_rng(gpus), full_precision(gpu=bool(gpus)):
         for seed in (random.seed, np.random.seed, torch.manual_seed if gpus else torch.default_generator.manual_seed):
             seed(int(digest([fit_seed, phase])[:8], 16))
         try:

@@ -1,6 +1,6 @@
 """`device=cuda`, as far as a CPU can check it: where tensors lie, and how often the host waits for the device."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -221,24 +221,6 @@ def test_draw_gives_the_same_channels_on_the_device(task):
 def test_check_passes_on_the_device(name):
     with second_device():
         beambench.check(short(name), device="cuda")
-
-
-def test_cudnn_is_exact_and_repeatable_within_a_run_and_left_as_it_was():
-    cudnn, seen = torch.backends.cudnn, set()
-
-    @dataclass
-    class Spy(beambench.Precoder):
-        def fit(self, train, validation):
-            self.precode(train.problem(0))
-
-        def precode(self, problem):
-            seen.add((cudnn.enabled, cudnn.deterministic, cudnn.allow_tf32))
-            return matched_batch(problem.channel)
-
-    with second_device():
-        beambench.run(Spy(), task=tiny("precoding"), metrics=[], device="cuda")
-    assert seen == {(True, True, False)}
-    assert (cudnn.deterministic, cudnn.allow_tf32) == (False, True)
 
 
 @pytest.mark.parametrize("limit", [1, 6, 8, 50])
