@@ -6,12 +6,12 @@ multiply-add 8. Factorisations take their leading terms from Golub and Van Loan,
 
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
 # These move, make or select numbers, and compute none.
 _FREE = frozenset(
@@ -19,7 +19,7 @@ _FREE = frozenset(
     bitwise_and bitwise_not bitwise_or cat clone complex conj_physical constant_pad_nd copy diag_embed empty
     empty_like empty_strided eye fill flip full full_like gather index index_copy index_fill index_put
     index_select lift_fresh_copy linspace masked_fill masked_select new_empty new_full new_ones new_zeros nonzero ones
-    ones_like rand rand_like randn randn_like repeat repeat_interleave roll scalar_tensor scatter squeeze
+    ones_like rand rand_like randn randn_like repeat repeat_interleave roll scalar_tensor scatter set squeeze
     stack transpose tril triu unsafe_split unsqueeze where zero zeros zeros_like""".split()  # noqa: SIM905
 )
 # For each element, as (real, complex). Any other elementwise operator or reduction is (1, 2).
@@ -49,6 +49,7 @@ _ELEMENT = {
 _SCANS = {"cumsum", "cumprod", "_softmax", "_log_softmax", "native_batch_norm", "native_layer_norm", "trace"}
 _UNTAGGED_ELEMENTWISE = {"polar", "floor_divide", "gelu"}
 _CUDNN_GRU = 3
+_counting = ContextVar("counting", default=False)
 
 
 def _cube(matrix: Tensor) -> int:
@@ -132,30 +133,41 @@ def _flops(operator: Any, arguments: tuple[Any, ...], result: Any) -> float | No
     return None
 
 
-class _Counter(TorchDispatchMode):
-    total: float | None = 0.0
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # skipping would import dynamo, which takes longer than most runs
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        count = _flops(func, args, result)
-        self.total = None if count is None or self.total is None else self.total + count
-        return result
-
-
 def count_flops(work: Callable[[], object]) -> float | None:
-    """None if `work` uses an operator whose cost is not known here."""
-    counter = _Counter()  # type: ignore[no-untyped-call]
-    with torch.no_grad(), counter:
-        work()
+    """None if `work` uses an operator whose cost is not known here, or if this torch does not show its operators."""
+    try:  # torch has no public way to see them, so any release may take this one away
+        from torch.utils._python_dispatch import TorchDispatchMode
+    except ImportError:
+        return None
+
+    class Counter(TorchDispatchMode):
+        total: float | None = 0.0
+
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            return False  # skipping would import dynamo, which takes longer than most runs
+
+        def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            result = func(*args, **(kwargs or {}))
+            try:
+                count = _flops(func, args, result)
+            except AttributeError:  # an operator's attributes are not public either
+                count = None
+            self.total = None if count is None or self.total is None else self.total + count
+            return result
+
+    counter = Counter()  # type: ignore[no-untyped-call]
+    before = _counting.set(True)
+    try:
+        with torch.no_grad(), counter:
+            work()
+    finally:
+        _counting.reset(before)
     return counter.total
 
 
 def counting_flops() -> bool:
-    return any(isinstance(mode, _Counter) for mode in _get_current_dispatch_mode_stack())
+    return _counting.get()
 
 
 class _Exits(TorchFunctionMode):

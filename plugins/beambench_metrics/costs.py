@@ -90,6 +90,19 @@ def _kept(workload: beambench.Workload) -> list[Tensor]:
     return [value for value in beambench.held((workload.algorithm, used.found)) if isinstance(value, Tensor)]
 
 
+def _allocations(call: beambench.Call) -> list[int]:
+    """The bytes that it takes and frees, in order. Empty if this torch does not show them, as it never promised to."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself
+    with torch.autograd.profiler.profile(profile_memory=True) as profiler:
+        torch.empty(1, dtype=torch.uint8)  # tells a call that allocates nothing from a profiler that shows nothing
+        call.run()
+    try:
+        events = [event for event in profiler.kineto_results.events() if event.name() == "[memory]"]
+        return [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    except AttributeError:
+        return []
+
+
 @dataclass
 class Memory(beambench.Cost):
     """The tensors that it keeps, and its peak allocation in one call at batch 1."""
@@ -99,12 +112,9 @@ class Memory(beambench.Cost):
     def measure(self, workload: beambench.Workload) -> list[float]:
         if not beambench.stays_in_torch(workload.pose(range(1)).run):
             return []
-        call = workload.pose(range(1))
-        os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself
-        with torch.autograd.profiler.profile(profile_memory=True) as profiler:
-            call.run()
-        events = [event for event in profiler.kineto_results.events() if event.name() == "[memory]"]
-        changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+        changes = _allocations(workload.pose(range(1)))
+        if not changes:
+            return []
         kept = sum(tensor.nbytes for tensor in _kept(workload))
         return [max(itertools.accumulate(changes, initial=kept)) / 1000]
 

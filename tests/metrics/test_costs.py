@@ -87,6 +87,20 @@ def test_cudnns_layers_cost_what_the_cpus_do():
     )
 
 
+def test_pointing_a_tensor_at_a_storage_is_free():
+    """cuDNN's recurrent layers do so to find their weights."""
+    storage = torch.ones(6).untyped_storage()
+    assert count_flops(lambda: torch.empty(0).set_(storage, 2, (4, 1)) * 2) == 4
+
+
+def test_solvers_are_told_of_a_count_only_while_it_lasts():
+    gpu, seen = torch.device("cuda"), []
+    count_flops(lambda: seen.append(beambench.steps_between_checks(gpu)))
+    with pytest.raises(ZeroDivisionError):
+        count_flops(lambda: 1 / 0)
+    assert (seen, beambench.steps_between_checks(gpu)) == ([1], 4)
+
+
 def test_work_outside_torch_gives_no_count():
     @dataclass
     class InNumPy(beambench.Precoder):
@@ -116,6 +130,12 @@ def test_memory_is_what_is_kept_plus_the_peak():
             return torch.zeros_like(problem.channel.mT)
 
     assert measured(Hoarder(), "memory", "parameters") == {"memory": 1200, "parameters": 50_000}
+
+
+def test_a_call_that_allocates_nothing_has_a_memory():
+    kept = torch.zeros(250_000)
+    workload = beambench.Workload([kept], torch.device("cpu"), 1, lambda _: beambench.Call(lambda: kept, 1), None)
+    assert costs.Memory().measure(workload) == [pytest.approx(1000, abs=0.01)]
 
 
 def test_timings_leave_out_the_warm_up_and_the_posing(monkeypatch):

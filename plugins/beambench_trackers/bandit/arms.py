@@ -1,13 +1,14 @@
 """The trackers that a bandit chooses among, and which of them each slot's budget allows."""
 
+import copy
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 import beambench
 from beambench_trackers.bandit.costs import flops_per_slot
@@ -74,7 +75,7 @@ class Arms:
         """[episode, antenna], computed only for those episodes if they are given."""
         state, (batch, antennas, _) = states[arm], slot.snapshots.shape
         if episodes is not None:
-            state = tree_map_only(Tensor, lambda part: part[episodes] if part.shape[:1] == (batch,) else part, state)
+            state = _select(state, episodes, batch)
         weights = self.trackers[arm].weights(state)
         if not isinstance(weights, Tensor) or weights.shape != (batch if episodes is None else len(episodes), antennas):
             raise beambench.BeambenchError(
@@ -82,6 +83,21 @@ class Arms:
                 "Keep all that it remembers in tensors, or tuples and dicts of them, each with the batch first."
             )
         return weights.to(slot.snapshots)
+
+
+def _select(state: Any, episodes: Tensor, batch: int) -> Any:
+    """Some episodes of a state: of each tensor in it that has the batch first."""
+    if isinstance(state, Tensor):
+        return state[episodes] if state.shape[:1] == (batch,) else state
+    if isinstance(state, dict):
+        selected = copy.copy(state)
+        for key, part in state.items():
+            selected[key] = _select(part, episodes, batch)
+        return selected
+    if isinstance(state, tuple | list | deque):
+        parts = [_select(part, episodes, batch) for part in state]
+        return type(state)(*parts) if hasattr(state, "_fields") else type(state)(parts)
+    return state
 
 
 def _cost(name: str, tracker: beambench.Tracker, setup: beambench.TrackingSetup) -> int:
