@@ -39,9 +39,10 @@ def hybrid_wmmse(
     h, basis = row_space(channel)
     noise = noise.double()
     design_noise = noise.clamp(*_DESIGN_NOISE)
-    digital, _ = climb(h, design_noise, tilted(mmse(h, design_noise)), _WMMSE_TOLERANCE, _FIRST_STEPS)
-    digital = pruned(h, design_noise, digital, _WMMSE_TOLERANCE, _FIRST_STEPS)
-    digital, uplink = climb(h, design_noise, digital, _WMMSE_TOLERANCE, 1)
+    budget = torch.full_like(noise, math.inf)  # each climb has its own limit
+    digital = climb(h, design_noise, tilted(mmse(h, design_noise)), budget, _WMMSE_TOLERANCE, _FIRST_STEPS)[0]
+    digital = pruned(h, design_noise, digital, budget, _WMMSE_TOLERANCE, _FIRST_STEPS)[2]
+    digital, uplink, _ = climb(h, design_noise, digital, budget, _WMMSE_TOLERANCE, 1)
     phase = torch.cat([(basis @ digital).angle(), spare], -1).to(channel.real.dtype)
 
     def refine(h: Tensor, basis: Tensor, phase: Tensor, uplink: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,7 +58,7 @@ def hybrid_wmmse(
 
     def finish(effective: Tensor) -> Tensor:
         start = unit_columns(uplink_receivers(effective, uplink, noise)) * uplink.sqrt()[:, None]
-        return climb(effective, noise, start, _WMMSE_TOLERANCE, _LAST_STEPS)[0]
+        return climb(effective, noise, start, budget, _WMMSE_TOLERANCE, _LAST_STEPS)[0]
 
     return beambench.Hybrid(analog, baseband_of(finish, channel, analog))
 

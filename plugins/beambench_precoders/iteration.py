@@ -38,5 +38,15 @@ def iterate(step: Callable[..., tuple[State, Tensor]], state: State, limit: int)
     return final
 
 
+def update_where(chosen: Tensor, update: Callable[..., State], state: State) -> State:
+    """`update(*state)` for the `chosen` [batch] channels. The others stay as they are, and cost nothing."""
+    count = int(chosen.count_nonzero())
+    if not count:
+        return state
+    places = chosen.nonzero_static(size=count)[:, 0]
+    updated = update(*(part.index_select(0, places) for part in state))
+    return tuple(part.index_copy(0, places, new) for part, new in zip(state, updated, strict=True))
+
+
 def _held(done: Tensor, old: Tensor, new: Tensor) -> Tensor:
     return old if new is old else torch.where(done.view(-1, *[1] * (old.ndim - 1)), old, new)

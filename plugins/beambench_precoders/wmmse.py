@@ -6,8 +6,13 @@ on the optimality conditions, not on a small gain. The fixed points are the same
 
 The power multiplier is in closed form, not found by bisection. That too keeps the fixed points, but where
 users are nearly collinear there are several maxima, and the two forms may end at different ones.
+
+No climb leaves one set of served users for a better one. So further climbs start with the weakest users off, and
+from zero forcing on the users that a search selects.
 """
 
+import itertools
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -17,27 +22,91 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 import beambench
-from beambench_precoders.iteration import State, iterate
+from beambench_precoders.iteration import State, iterate, update_where
 from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
+from beambench_precoders.selection import selected_zf
+
+MAX_ITERATIONS = 10_000
 
 # A step is slow if it changes the powers by less than this in all. Searching sooner alters the maximum found.
 _SLOW = 0.02
 _STRIDES = (0.0, 1.0, 4.0, 16.0)
 _UNSERVED = 1e-3  # an SINR, or at low SNR a share of the greatest
 _OFF = 1e-9  # scales a user's channel
+_FAINT = 1e-3  # of an equal share of the power
+_SEATS_SEARCHED = 128  # in all of a channel's searches for users, so that large arrays make few
 
 
-def wmmse(channel: Tensor, noise: Tensor, tolerance: float = 1e-4, max_iterations: int = 1000) -> Tensor:
-    """A local maximum of the sum rate, reached from MMSE. `max_iterations` holds for each climb.
+def wmmse(channel: Tensor, noise: Tensor, tolerance: float = 1e-4, max_iterations: int = MAX_ITERATIONS) -> Tensor:
+    """The highest of several local maxima of the sum rate. The first is reached from MMSE.
 
-    [batch, user, antenna], [batch] -> [batch, antenna, user]
+    A channel's climbs share its `max_iterations`. [batch, user, antenna], [batch] -> [batch, antenna, user]
     """
     h, basis = row_space(channel)
     noise = noise.double()
-    first, _ = climb(h, noise, mmse(h, noise), tolerance, max_iterations)
-    first = pruned(h, noise, first, tolerance, max_iterations)
-    second, _ = climb(h, noise, tilted(first), tolerance, max_iterations)
-    return (basis @ _better(h, noise, first, second)[0]).to(channel.dtype)
+    top, _, budget = climb(h, noise, mmse(h, noise), torch.full_like(noise, max_iterations), tolerance, max_iterations)
+    state: State = (h, noise, top, budget)
+    for improve in (pruned, _untied, _reselected):
+        state = update_where(state[-1] > 0, partial(improve, tolerance=tolerance, limit=max_iterations), state)
+    return (basis @ state[2]).to(channel.dtype)
+
+
+def pruned(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
+    """Switch the weakest user off and climb again, for as long as that gains. Returns its tensors, updated.
+
+    Among nearly collinear users, the maximum that serves them all is often not the highest.
+    """
+
+    def step(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor) -> tuple[State, Tensor]:
+        sinr = beambench.sinr(h @ top, noise)
+        served = _served(sinr)
+        kept = served.scatter(1, sinr.where(served, torch.inf).argmin(-1, keepdim=True), False)
+        faint = h * torch.where(kept, 1, _OFF)[..., None]
+        new, _, budget = climb(faint, noise, mmse(faint, noise), budget, tolerance, limit)
+        top, gained = _better(h, noise, top, new)
+        return (h, noise, top, budget), ~gained | (budget == 0)
+
+    state = (h, noise, top, budget)
+    return iterate(step, state, h.shape[1] - 1) if h.shape[1] > 1 else state
+
+
+def _untied(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
+    new, _, budget = climb(h, noise, _revived(h, noise, tilted(top)), budget, tolerance, limit)
+    return h, noise, _better(h, noise, top, new)[0], budget
+
+
+def _reselected(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
+    """Search for other users to serve, and climb from zero forcing on the best that are found.
+
+    Each search starts from another user, the unserved first. The more of those there are, the more searches.
+    """
+    served = _served(beambench.sinr(h @ top, noise))
+    firsts = beambench.abs2(h).sum(-1).masked_fill(served, 0).argsort(dim=-1, descending=True, stable=True)
+    turns = itertools.count()
+
+    def search(h: Tensor, noise: Tensor, best: Tensor, firsts: Tensor, searches: Tensor) -> tuple[State, Tensor]:
+        turn = next(turns)
+        best, _ = _better(h, noise, best, selected_zf(h, noise, firsts[:, turn]))
+        return (h, noise, best, firsts, searches), searches <= turn + 1
+
+    def climb_from(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, start: Tensor) -> State:
+        new, _, budget = climb(h, noise, _revived(h, noise, start), budget, tolerance, limit)
+        return h, noise, _better(h, noise, top, new)[0], budget, start
+
+    state = (h, noise, torch.zeros_like(top), firsts, 1 + 2 * (~served).sum(-1))
+    start = iterate(search, state, min(math.ceil(_SEATS_SEARCHED / h.shape[2]), h.shape[1]))[2]
+    top, gained = _better(h, noise, top, start)
+    return update_where(gained | (start.any(1) != served).any(-1), climb_from, (h, noise, top, budget, start))[:4]
+
+
+def _revived(h: Tensor, noise: Tensor, precoder: Tensor) -> Tensor:
+    """Give a faint beam to each user that has next to none. From nothing, a return can take thousands of steps."""
+    silent = beambench.abs2(precoder).sum(1, keepdim=True) < _FAINT / h.shape[1]
+    return torch.where(silent, mmse(h, noise) * _FAINT**0.5, precoder)
+
+
+def _served(sinr: Tensor) -> Tensor:
+    return sinr > _UNSERVED * sinr.amax(-1, keepdim=True).clamp_max(1)
 
 
 def _better(h: Tensor, noise: Tensor, old: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,32 +115,15 @@ def _better(h: Tensor, noise: Tensor, old: Tensor, new: Tensor) -> tuple[Tensor,
     return torch.where((new_rate > old_rate)[:, None, None], new, old), new_rate > old_rate
 
 
-def pruned(h: Tensor, noise: Tensor, top: Tensor, tolerance: float, limit: int) -> Tensor:
-    """Switch the weakest user off and climb again, for as long as that gains.
+def climb(h: Tensor, noise: Tensor, start: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
+    """The iteration from `start`, in double precision: the precoder, its dual uplink's powers, and the budget left.
 
-    Among nearly collinear users, the maximum that serves them all is often not the highest.
+    It takes at most `limit` steps, and no more than a channel's `budget`, which is positive and may be infinite.
+    [batch, user, antenna], [batch], [batch, antenna, user], [batch] -> [batch, antenna, user], [batch, user], [batch]
     """
-
-    def step(h: Tensor, noise: Tensor, top: Tensor) -> tuple[State, Tensor]:
-        sinr = beambench.sinr(h @ top, noise)
-        served = sinr > _UNSERVED * sinr.amax(-1, keepdim=True).clamp_max(1)
-        kept = served.scatter(1, sinr.where(served, torch.inf).argmin(-1, keepdim=True), False)
-        faint = h * torch.where(kept, 1, _OFF)[..., None]
-        top, gained = _better(h, noise, top, climb(faint, noise, mmse(faint, noise), tolerance, limit)[0])
-        return (h, noise, top), ~gained
-
-    return iterate(step, (h, noise, top), h.shape[1] - 1)[2] if h.shape[1] > 1 else top
-
-
-def climb(h: Tensor, noise: Tensor, start: Tensor, tolerance: float, limit: int) -> tuple[Tensor, Tensor]:
-    """The iteration from `start`, in double precision: the precoder, and the powers of its dual uplink.
-
-    [batch, user, antenna], [batch], [batch, antenna, user] -> [batch, antenna, user], [batch, user]
-    """
-    state = (h, noise, start, noise.new_zeros(h.shape[:2]))
+    state = (h, noise, start, noise.new_zeros(h.shape[:2]), budget)
     step = partial(_step, tolerance=tolerance, strides=noise.new_tensor(_STRIDES))
-    _, _, precoder, uplink = iterate(step, state, limit)
-    return precoder, uplink
+    return iterate(step, state, limit)[2:]
 
 
 def tilted(precoder: Tensor) -> Tensor:
@@ -82,7 +134,7 @@ def tilted(precoder: Tensor) -> Tensor:
 
 
 def _step(
-    h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, tolerance: float, strides: Tensor
+    h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, budget: Tensor, tolerance: float, strides: Tensor
 ) -> tuple[State, Tensor]:
     """One update of the receivers u, the weights w and the precoder. `last` is the previous `uplink`."""
     signal, leak = link_gains(h, precoder)
@@ -103,11 +155,11 @@ def _step(
     done = ((residual < tolerance) & (worth < 1 + 10 * tolerance)).all(-1)
 
     slow = (power - beambench.abs2(precoder).sum(-2)).abs().sum(-1, keepdim=True) < _SLOW
-    slope = worth.clamp(0.1, 10).log() * slow
+    slope = worth.clamp(0.1, 10).log() * (slow & (budget[:, None] > 1))  # the search prepares a further step
     trials = shares(power[:, None] * (strides[:, None] * slope[:, None]).exp())
     rates = (trials * own[:, None] / (trials @ leak.mT + noise[:, None, None])).log1p().sum(-1)
     power = trials.take_along_dim(rates.argmax(-1)[:, None, None], 1)
-    return (h, noise, beams * power.sqrt(), uplink), done
+    return (h, noise, beams * power.sqrt(), uplink, budget - 1), done | (budget == 1)
 
 
 def shares(x: Tensor) -> Tensor:
@@ -119,8 +171,10 @@ def shares(x: Tensor) -> Tensor:
 class WMMSE(beambench.Precoder):
     """Weighted MMSE, run to a local maximum of the sum rate."""
 
+    version = 2
+
     tolerance: Annotated[float, Field(gt=0, lt=1)] = 1e-4  # on the optimality conditions
-    max_iterations: PositiveInt = 1000
+    max_iterations: PositiveInt = MAX_ITERATIONS  # of a channel, in all its climbs
 
     def precode(self, problem: beambench.Problem) -> Tensor:
         return wmmse(problem.channel, problem.noise, self.tolerance, self.max_iterations)

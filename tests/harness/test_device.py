@@ -259,7 +259,7 @@ def test_solvers_wait_once_in_four_steps_and_end_where_the_cpu_does(solve, argum
         assert device.waits.pop("linalg_svd") == device.calls[each_step]  # torch reads back each SVD's status
     constants = device.waits.pop("new_tensor", 0)
     assert constants <= 5  # wmmse has one for each climb
-    assert 0 < device.waits.total() <= device.calls[each_step] / 4 + (solve is wmmse)  # and one for its pruning
+    assert 0 < device.waits.total() <= device.calls[each_step] / 4 + 6 * (solve is wmmse)  # between its climbs
     torch.testing.assert_close(found, solve(*arguments))
 
 

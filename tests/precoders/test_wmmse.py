@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from hypothesis import given
 from scipy.optimize import brentq
 
 import beambench
+from beambench_precoders import wmmse as module
 from beambench_precoders.linear import mmse
 from beambench_precoders.wmmse import WMMSE, wmmse
 from precoder_cases import awkward, noise_at, pose, power, street
@@ -98,7 +101,7 @@ def test_settings_can_stop_it_early(early):
     channel = gaussian(10, 8, 8)
     problem = pose(channel, noise_at(10, channel))
     short, full = (sum_rate(channel, each.precode(problem), 0.1).mean() for each in (early, WMMSE()))
-    assert short < 0.999 * full
+    assert short < 0.9999 * full
 
 
 @given(awkward())
@@ -116,3 +119,64 @@ def test_it_does_no_worse_than_with_any_one_of_several_close_users_left_out():
     best = torch.stack([sum_rate(h, wmmse(h, noise), noise) for h in fewer]).amax(0)
     rate = sum_rate(channel, wmmse(channel, noise), noise)
     assert torch.maximum(rate, best).mean() < 1.002 * rate.mean()
+
+
+def best_zf(channel, noise):
+    """The sum rate of zero forcing with water-filling on the best of all subsets of users."""
+    h = channel.cdouble().numpy()
+    gram, best = h @ h.conj().swapaxes(1, 2), 0
+    for size in range(1, min(h.shape[1:]) + 1):
+        subsets = np.array(list(itertools.combinations(range(h.shape[1]), size)))
+        floors = noise * abs(np.linalg.inv(gram[:, subsets[:, :, None], subsets[:, None]]).diagonal(0, -2, -1))
+        ratios = (1 + floors.sum(-1, keepdims=True)) / size / floors
+        best = np.maximum(best, np.where((ratios > 1).all(-1), np.log2(ratios).sum(-1), 0).max(1))
+    return best
+
+
+@pytest.mark.parametrize("snr_db", [5, 20, 35])
+@pytest.mark.parametrize(
+    "channel",
+    [gaussian(40, 8, 4, seed=7), gaussian(40, 20, 2, seed=7), street(40, 8, 8, seed=7), street(40, 7, 16, 0.03, 7)],
+    ids=["4x8", "2x20", "close 8x8", "close 16x7"],
+)
+def test_it_matches_zero_forcing_on_the_best_subset_of_users(channel, snr_db):
+    noise = 10 ** (-snr_db / 10)
+    rate, exhaustive = sum_rate(channel, wmmse(channel, noise_at(snr_db, channel)), noise), best_zf(channel, noise)
+    assert rate.mean() > exhaustive.mean() - 1e-4
+    assert (rate.numpy() > exhaustive - 1e-4).mean() >= 0.95
+
+
+@pytest.mark.parametrize("name", ["4x3", "4x4", "4x6", "8x4", "8x4_close"])
+def test_it_is_close_to_the_proven_optimum(name):
+    saved = np.load(outside(f"reference/downlink/optimum_{name}.npz"))
+    channel = torch.from_numpy(saved["H"][:, :, 0])
+    for snr_db, lower, upper in zip(saved["snr_db"], saved["lower"], saved["upper"], strict=True):
+        rate = sum_rate(channel, wmmse(channel, noise_at(snr_db, channel)), 10 ** (-snr_db / 10)).numpy()
+        assert (rate < upper + 1e-6).all()
+        assert rate.mean() > 0.998 * lower.mean()
+
+
+def test_one_iteration_is_one_textbook_step_from_mmse():
+    channel, noise = at_four_snrs(gaussian(5, 8, 8), street(5, 8))
+    precoder = WMMSE(max_iterations=1).precode(pose(channel, noise))
+    expected = textbook(channel, noise, mmse(channel, noise), 1, bisect=False)
+    np.testing.assert_allclose(sum_rate(channel, precoder, noise), expected, rtol=1e-5)
+
+
+def test_max_iterations_bounds_all_the_climbs_of_a_channel(monkeypatch):
+    steps, step = [], module._step
+    monkeypatch.setattr(module, "_step", lambda h, *rest, **named: steps.append(len(h)) or step(h, *rest, **named))
+    channel, noise = gaussian(1, 8, 4), torch.tensor([0.01])
+    wmmse(channel, noise)
+    needed, rates = sum(steps), []
+    for allowed in range(1, needed + 3):
+        steps.clear()
+        rates.append(float(sum_rate(channel, wmmse(channel, noise, max_iterations=allowed), noise)))
+        assert sum(steps) == min(allowed, needed)
+    assert np.diff(rates).min() > -1e-5
+
+
+def test_each_channel_of_a_batch_has_its_own_iterations():
+    channel, noise = street(12), torch.logspace(-3, 1, 12)
+    alone = [wmmse(h[None], n[None], max_iterations=12) for h, n in zip(channel, noise, strict=True)]
+    torch.testing.assert_close(wmmse(channel, noise, max_iterations=12), torch.cat(alone))
