@@ -1,7 +1,8 @@
 """Means and medians with their 95 % intervals, and tests of their differences."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,13 +23,23 @@ class Estimate(NamedTuple):
         return self.value - (self.ci95 or 0), self.value + (self.ci95 or 0)
 
 
-class Share(Estimate):
-    """In %. Its interval ends at 0 and 100, which takes nothing from its coverage."""
+class NonNegative(Estimate):
+    """Its interval ends at 0 and at `most`, which takes nothing from its coverage."""
+
+    most: ClassVar[float] = math.inf
 
     @property
     def interval(self) -> tuple[float, float]:
         low, high = super().interval
-        return max(low, 0), min(high, 100)
+        return max(low, 0), min(high, self.most)
+
+
+class Share(NonNegative):
+    most = 100  # %
+
+
+class Fraction(NonNegative):
+    most = 1
 
 
 class Means(NamedTuple):

@@ -182,11 +182,11 @@ def _save_scenario(folder, rows=620, columns=4):
 def _save_techtile(path, runs=2, stops=400):
     """Made-up channels in Techtile's format, along rows of 20 stops."""
     channels, stop = _gaussian(runs, stops, 8), np.arange(runs * stops).reshape(runs, stops)
-    variables = {"csi_real": channels.real, "csi_imag": channels.imag, "rover_x": stop % 20 / 10}
+    variables = {"csi_real": channels.real, "csi_imag": channels.imag, "rover_y": stop % 20 / 10}
     with scipy.io.netcdf_file(path, "w") as file:
         for axis, length in zip("abc", channels.shape, strict=True):
             file.createDimension(axis, length)
-        for name, values in (variables | {"rover_y": stop // 20 / 10}).items():
+        for name, values in (variables | {"rover_x": stop // 20 / 10}).items():
             file.createVariable(name, "d", tuple("abc"[: values.ndim]))[:] = values
     return path
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from beambench.channels.slabs import AxisName, Rows, Slabs, Sliceable
 from beambench.channels.source import Channels, Description, Request, Sizes, Split, Supply
+from beambench.channels.strips import Strips
 from beambench.errors import BeambenchError, UnsupportedError
 
 MAX_ROWS = 20_000_000  # episodes times slots: their index is held in memory
@@ -29,7 +30,8 @@ class Recording:
     A task gets stretches of the slots that it needs: one from each episode, or else as many as fit side by side.
     None crosses a split or one of `breaks`, the slots that do not follow from the slot before. Without a `user` axis
     each stretch is a position, and users are drawn from the positions of a split. What is all zero is dropped.
-    `subcarrier` is the first that is used, counting from 1.
+    `subcarrier` is the first that is used, counting from 1. With `places`, a coordinate for each slot, the splits
+    are strips of the floor that lie at least `gap` apart.
     """
 
     def __init__(
@@ -39,7 +41,10 @@ class Recording:
         split: Sequence[float] | None = None,
         subcarrier: int = 1,
         breaks: Sequence[int] = (),
+        places: NDArray[np.float64] | None = None,
+        gap: float = 0,
     ) -> None:
+        self._strips = None if places is None else Strips(places, gap)
         self._slabs = Slabs(array, axes)
         self.length, self._grouped = self._slabs.length, "user" not in axes
         self._subcarrier, self._breaks = subcarrier - 1, breaks
@@ -53,7 +58,7 @@ class Recording:
                 f"The dataset has {self._slabs.rows:,} episodes times slots, past the limit of {MAX_ROWS:,}. "
                 "Check its axes, or save a part of it."
             )
-        usable = self._usable_rows()
+        self._usable = usable = self._usable_rows()
         self._dropped = self._slabs.rows - len(usable)
         tested = self._find_starts(self._divide(usable, _USUAL_SPLIT)["test"], 1)
         self._too_small = split is None and len(tested) < (_USUAL_USERS if self._grouped else 1)
@@ -66,13 +71,14 @@ class Recording:
 
     def fold(self, index: int, count: int) -> Self:
         """One of `count` consecutive runs is the test. The rest is shared out as `split` has it, or else 80 to 20."""
-        before, test, after = self._divide(
-            np.concatenate([*self._held.values()]), (index, 1, count - index - 1)
-        ).values()
         shares = self.split[:2] if self.split[0] else (0.8, 0.2)
         folded = copy.copy(self)
         folded._too_small = False
-        folded._hold(self._divide(np.concatenate([before, after]), (*shares, 0)) | {"test": test})
+        if self._strips:
+            folded._hold(self._strips.divide(self._usable, (index / count, (index + 1) / count), shares))
+        else:
+            before, test, after = self._divide(self._usable, (index, 1, count - index - 1)).values()
+            folded._hold(self._divide(np.concatenate([before, after]), (*shares, 0)) | {"test": test})
         return folded
 
     def _usable_rows(self) -> Rows:
@@ -88,6 +94,8 @@ class Recording:
 
     def _divide(self, rows: Rows, shares: Sequence[float]) -> dict[Split, Rows]:
         """An episode's slots stay together."""
+        if self._strips:
+            return self._strips.divide(rows, (1 - shares[2] / sum(shares), 1), shares[:2])
         edges = np.append(np.flatnonzero(self._begins_episode(rows) | self._continuous), len(rows))
         cuts = [round((len(edges) - 1) * share / sum(shares)) for share in itertools.accumulate(shares)]
         return dict(zip(get_args(Split), np.split(rows, edges[cuts[:2]]), strict=True))

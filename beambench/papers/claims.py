@@ -96,7 +96,7 @@ class Claim(NamedTuple):
             return AGREES if stated.meets(ours) else OTHER_SIZE
         if stated.is_bound and not stated.meets(ours):
             return OTHER_SIZE if stated.floor < ours.value < stated.ceiling else OPPOSITE
-        return OPPOSITE if high <= stated.floor or stated.ceiling <= low else INCONCLUSIVE
+        return OPPOSITE if high < stated.floor or stated.ceiling < low else INCONCLUSIVE
 
     @property
     def finding(self) -> str:

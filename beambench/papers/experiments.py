@@ -24,6 +24,11 @@ class Experiment:
         )
         return found
 
+    @property
+    def labelled(self) -> dict[str, Row]:
+        """For an experiment that runs each algorithm's settings once."""
+        return {row.label: row for row in self.rows}
+
     def values(self, setting: str) -> list[float]:
         """Those that a setting takes, rising."""
         return sorted({_settings(row)[setting] for row in self.rows})

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from beambench.report import text
 from beambench.report.rows import Row, comparable_costs, pooled
-from beambench.statistics import ALPHA, Estimate, Floats
+from beambench.statistics import ALPHA, Estimate, Floats, NonNegative
 
 _COUNTED = ("flops", "memory", "parameters")
 
@@ -143,8 +143,8 @@ def costs(rows: Iterable[Row], name: str) -> dict[Row, Estimate]:
 
 
 def ratio(top: Estimate, bottom: Estimate) -> Estimate:
-    """Of independent measurements, to first order."""
+    """Of independent, positive measurements, to first order."""
     value = top.value / bottom.value
     if top.ci95 is None or bottom.ci95 is None:
         return Estimate(value, None)
-    return Estimate(value, math.hypot(top.ci95, value * bottom.ci95) / bottom.value)
+    return NonNegative(value, math.hypot(top.ci95, value * bottom.ci95) / bottom.value)

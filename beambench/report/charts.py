@@ -30,7 +30,7 @@ class Line(NamedTuple):
     row: Row
     x: ArrayLike
     y: ArrayLike
-    error: ArrayLike | None = None  # half the 95 % interval
+    error: ArrayLike | None = None  # [below or above, point]: the arms of the 95 % interval
     name: str = ""  # in the legend, if not the row's label
 
 
@@ -51,7 +51,8 @@ def file_name(owner: str, *parts: str) -> str:
 
 
 def with_errors(row: Row, x: Sequence[float], estimates: Sequence[Estimate]) -> Line:
-    return Line(row, x, [mean.value for mean in estimates], [mean.ci95 or 0 for mean in estimates])
+    y = [mean.value for mean in estimates]
+    return Line(row, x, y, abs(np.array([mean.interval for mean in estimates]).T - y))
 
 
 def score_axis(board: Board, metric: str) -> Axis:

@@ -85,6 +85,8 @@ def _heading(column: Column) -> str:
 
 def _figures(cell: str) -> str:
     """A value and its interval as mathematics, with true minus signs and powers of ten."""
+    if ends := re.fullmatch(r"(\S+) \((\S+) to (\S+)\)", cell):
+        return "{} ({} to {})".format(*map(_figures, ends.groups()))
     numbers = [_NUMBER.fullmatch(part) for part in cell.split(" ± ")]
     parts = [n[1].replace(",", "{,}") + (rf"\cdot 10^{{{n[2]}{n[3]}}}" if n[3] else "") for n in numbers if n]
     return "$" + r" \pm ".join(parts) + "$" if all(numbers) else _escape(cell)

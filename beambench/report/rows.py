@@ -9,10 +9,17 @@ from typing import TypeVar
 import numpy as np
 
 from beambench.records import Expense, Header, Machine, Record, Score
-from beambench.statistics import Estimate, Floats, Means, block_means
+from beambench.statistics import Estimate, Floats, Fraction, Means, NonNegative, block_means
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+
+_SHARES = {"mmse_share": NonNegative} | dict.fromkeys(("ber_qpsk", "ber_16qam", "ber_64qam", "power"), Fraction)
+
+
+def limited(metric: str, scores: Means) -> list[Estimate]:
+    """With intervals that end where a share does."""
+    return [_SHARES.get(metric, Estimate)(*estimate) for estimate in scores.estimates()]
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -93,13 +100,13 @@ class Row:
 
     def estimate(self, metric: str, condition: int | None = None) -> Estimate:
         """Under one condition, or averaged over all."""
-        return means([self], metric).estimates()[0] if condition is None else self.estimates(metric)[condition]
+        return limited(metric, means([self], metric))[0] if condition is None else self.estimates(metric)[condition]
 
     def estimates(self, metric: str, groups: Iterable[list[int]] | None = None) -> list[Estimate]:
         """Under each condition, or averaged over each group of conditions."""
         blocks = self.blocks(metric)
         top, bottom = blocks if groups is None else np.stack([blocks[:, group].mean(1) for group in groups], 1)
-        return block_means(top, self.sizes, bottom).estimates()
+        return limited(metric, block_means(top, self.sizes, bottom))
 
     def episodes(self, metric: str) -> int:
         seeds = 1 if self.header.dataset.fixed else len({record.header.seed for record in self.having(metric)})

@@ -9,7 +9,7 @@ from beambench.report import composite, text
 from beambench.report.boards import Board
 from beambench.report.overall import Overall
 from beambench.report.ranking import Ranking
-from beambench.report.rows import Row, grouped, means
+from beambench.report.rows import Row, grouped, limited, means
 from beambench.settings import to_text
 
 _WIDEST = 7  # columns of figures; more go into further tables
@@ -128,7 +128,7 @@ def _names(rows: Sequence[Row]) -> Column:
 
 def _score(board: Board, name: str) -> Column:
     rows = [row for row in board.rows if name in row.scores]
-    cells = dict(zip(rows, map(text.estimate, means(rows, name).estimates()), strict=True))
+    cells = dict(zip(rows, map(text.estimate, limited(name, means(rows, name))), strict=True))
     return Column(name, [cells.get(row, "n/a") for row in board.rows], kind=board.scores[name])
 
 

@@ -25,14 +25,17 @@ def estimate(measured: Estimate) -> str:
     size = max(abs(value), ci95 or 0)
     if not math.isfinite(size):
         return "n/a"
+    (low, high), limited = measured.interval, measured.interval != Estimate(value, ci95).interval
     if 0 < size < 1e-3:
+        if limited:
+            return f"{value:.2e} (0 to {high:.2e})"
         return f"{value:.2e} ± {ci95:.1e}" if ci95 else f"{value:.2e}"
     decimals = max(0, 3 - math.floor(math.log10(size or 1)))
     if not ci95 or ci95 < 0.5 * 10**-decimals:
         return number(value)
     decimals = max(0, min(decimals, 1 - math.floor(math.log10(ci95))))
-    if measured.interval != Estimate(value, ci95).interval:
-        return "{} ({} to {})".format(*(f"{figure:,.{decimals}f}" for figure in (value, *measured.interval)))
+    if limited:
+        return "{} ({} to {})".format(*(f"{figure:,.{decimals}f}" for figure in (value, low, high)))
     return f"{value:,.{decimals}f} ± {ci95:,.{decimals}f}"
 
 

@@ -9,18 +9,21 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveInt
+from scipy.constants import speed_of_light
 
 import beambench
 from beambench_channels.file import File, FileAxis
 from beambench_channels.recorded import Recorded
 
 _JUMP_M = 0.25  # the rover steps about 0.1 m, but crosses the floor between two sweeps
+_WAVELENGTH_M = speed_of_light / 920e6
 
 
 @dataclass
 class Techtile(Recorded):
     """Measured: 42 ceiling antennas at 920 MHz, and a rover's stops about 0.1 m apart."""
 
+    version = 2
     credit: ClassVar[str] = (
         "From KU Leuven's DRAMCO group: github.com/techtile-by-dramco/ELLIIIT-dataset-26, commit ff5a257. "
         "Licence: none is stated there. Cite that repository."
@@ -73,7 +76,10 @@ class Techtile(Recorded):
         complete = np.asarray(np.isfinite(channels).all(-1))
         follows = np.pad(complete[:, :-1] & (abs(np.diff(places)) < _JUMP_M), ((0, 0), (1, 0)))
         breaks = np.flatnonzero(~follows[complete]).tolist()
-        return beambench.Recording(channels[complete], ("slot", "antenna"), self.split, breaks=breaks)
+        x = places.real[complete]  # later runs cross earlier ones, so a split by time would leak
+        return beambench.Recording(
+            channels[complete], ("slot", "antenna"), self.split, breaks=breaks, places=x, gap=_WAVELENGTH_M
+        )
 
     def identity(self) -> dict[str, Any]:
         return {"source": "techtile", "file": beambench.file_digest(self._file)}
@@ -82,7 +88,7 @@ class Techtile(Recorded):
         heard = np.isfinite(self._runs[0])
         return (
             f"A slot is a stop of the rover. Dropped {(heard.any(-1) & ~heard.all(-1)).sum()} stops that lack an "
-            "antenna. The splits share no stop, but later runs cross the floor of earlier ones.",
+            "antenna. The splits are strips of the floor, a wavelength apart.",
         )
 
 

@@ -1,6 +1,6 @@
 """The DL-HBF paper's set-up: DeepMIMO's O1 street at each of its carriers, and a replica of it at 60 GHz."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from torch import Tensor
@@ -11,9 +11,10 @@ from beambench_channels.site import Grid, Rows, Site
 from beambench_channels.traced import Preset
 from beambench_channels.tracer import Plane, trace
 
-# The street runs along y. Positions are in metres; those of the walls, BS1 and the first user are assumed.
-_BASE_STATION = (235.5, 389.5, 6.0)
-_USERS = Grid(first=(242.4, 297.2, 2.0), along=(0.2, 0, 0), across=(0, 0.2, 0), rows=2751, columns=181)
+# The street runs along y. Positions are in metres. The first user's is that of public lists of O1's users; those of
+# the walls and BS1 are assumed. Rounding them would put BS1 midway between two rows, and make rows exact copies.
+_BASE_STATION = (235.504, 389.504, 6.0)
+_USERS = Grid(first=(242.423, 297.171, 2.0), along=(0.2, 0, 0), across=(0, 0.2, 0), rows=2751, columns=181)
 _PLANES = (Plane(0, 234.5, 2.94, 0.02815), Plane(0, 288.5, 2.94, 0.02815), Plane(2, 0.0, 25.0, 0.02))
 
 
@@ -27,6 +28,8 @@ class _PaperSplit(Site):
 @dataclass
 class O1Replica(_PaperSplit):
     """Simulated: two walls and the ground of O1's main street, traced by beambench from BS1."""
+
+    version = 2
 
     def describe(self) -> beambench.Description:
         note = (
@@ -62,7 +65,7 @@ class O1(_PaperSplit, Preset):
                 "The replica has only BS1 and the main street's users, and reads no folder. "
                 f"Leave those settings unset, or get the real data with `{self._fetch_command}`."
             )
-        return O1Replica(**self.array_settings, fit_rows=self.fit_rows, test_rows=self.test_rows)
+        return O1Replica(**{field.name: getattr(self, field.name) for field in fields(O1Replica)})
 
 
 @dataclass

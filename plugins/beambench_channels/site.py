@@ -2,9 +2,9 @@
 
 import copy
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import PositiveInt
@@ -37,17 +37,14 @@ class Grid(NamedTuple):
         return first + positions[..., None] % self.columns * along + positions[..., None] // self.columns * across
 
 
-def _with_validation(fitted: Tensor, tested: Tensor) -> dict[beambench.Split, Tensor]:
-    fitted, held_out = fitted[beambench.shuffled(len(fitted))], round(_VALIDATION_SHARE * len(fitted))
-    return {"train": fitted[held_out:], "validation": fitted[:held_out], "test": tested}
-
-
 @dataclass
 class Site(beambench.RaySource):
     """Rows that are left unset are all the others. With neither set, the last 15 % of the users are the test."""
 
     fit_rows: Rows | None = None
     test_rows: Rows | None = None
+    grouping: Literal["random", "consecutive"] = "random"  # an episode's users: from anywhere, or neighbours in a row
+    max_paths: PositiveInt | None = None  # each user keeps this many of its strongest; None: all
 
     def __post_init__(self) -> None:
         for name, rows in self._rows.items():
@@ -78,7 +75,8 @@ class Site(beambench.RaySource):
         return self.array_settings | always | self.changed_settings(Site)
 
     @cached_property
-    def _splits(self) -> dict[beambench.Split, Tensor]:
+    def _regions(self) -> tuple[Tensor, Tensor]:
+        """The positions to fit on, and those to test on, in the grid's order."""
         row, reached = self.survey()
         for name, rows in self._rows.items():
             if rows and rows[1] > row.max():
@@ -91,18 +89,36 @@ class Site(beambench.RaySource):
             raise beambench.BeambenchError(
                 "No path reaches any test user. Choose other dataset.test_rows or another dataset.base_station."
             )
-        return _with_validation(*(torch.nonzero(region & reached)[:, 0] for region in (fit, test)))
+        return torch.nonzero(fit & reached)[:, 0], torch.nonzero(test & reached)[:, 0]
 
     def fold(self, index: int, count: int) -> beambench.Source:
         """The rows to fit and to test on are cut into `count` regions."""
-        regions = list(torch.cat([*self._splits.values()]).sort().values.tensor_split(count))
+        regions = list(torch.cat(self._regions).sort().values.tensor_split(count))
         test, folded = regions.pop(index), copy.copy(self)
-        folded._splits = _with_validation(torch.cat(regions), test)
+        folded._regions = torch.cat(regions), test
         return folded
 
+    def _groups(self, split: beambench.Split, users: int) -> Tensor:
+        """A split's positions as they are drawn, singly or `users` at a time: [group, member].
+
+        No two groups share a position, so splits and blocks that hold other groups share none either.
+        """
+        members = users if self.grouping == "consecutive" else 1
+        fitted, tested = (region[: len(region) // members * members].view(-1, members) for region in self._regions)
+        if split == "test":
+            return tested
+        order, held_out = beambench.shuffled(len(fitted)), round(_VALIDATION_SHARE * len(fitted))
+        return fitted[order[:held_out] if split == "validation" else order[held_out:]]
+
     def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
-        return beambench.Supply(positions=len(self._splits[split]))
+        return beambench.Supply(positions=self._groups(split, sizes.users).numel())
 
     def rays(self, request: beambench.Request) -> beambench.Rays:
-        positions = self._splits[request.split]
-        return self.rays_to(positions[request.pick(len(positions))])
+        groups = self._groups(request.split, request.sizes.users)
+        count, members = groups.shape
+        picked = replace(request, sizes=replace(request.sizes, users=request.sizes.users // members)).pick(count)
+        rays = self.rays_to(groups[picked].flatten(1))
+        if self.max_paths is None:
+            return rays
+        strongest = rays.gain.abs().argsort(dim=-1, descending=True, stable=True)[..., : self.max_paths]
+        return beambench.Rays(*(part.gather(-1, strongest) for part in rays))

@@ -15,6 +15,18 @@ from beambench_precoders.codebook import Codebook, beam_choices, best_choice, ch
 Inputs = Literal["angle_real_imag", "abs_real_imag", "abs_angle", "real_imag"]
 
 _BATCH = 256  # at inference: larger ones leave the CPU's cache
+_PATIENCE = 10  # epochs
+
+
+def canonical(channel: Tensor) -> Tensor:
+    """The same for any order and phases of the users, neither of which changes the best beams.
+
+    Each user's first antenna gets phase 0, and users are sorted by their direction: [batch, user, antenna].
+    """
+    phase = channel.angle()
+    turned = torch.polar(channel.abs(), phase - phase[..., :1])
+    direction = (channel[..., 1:] * channel[..., :-1].conj()).sum(-1).angle()
+    return turned.take_along_dim(direction.argsort(stable=True)[..., None], -2)
 
 
 class BeamClassifier(nn.Module):
@@ -77,6 +89,13 @@ def classification_scores(labels: Tensor, predicted: Tensor) -> dict[str, float]
     return {name: 100 * float(values.double().mean()) for name, values in shares.items()}
 
 
+def label_entropy(labels: Tensor) -> dict[str, float]:
+    """And half its 95 % interval, to first order. 0 bits is a single class."""
+    surprise = (len(labels) / labels.bincount()[labels].double()).log2()
+    spread, entropy = map(float, torch.std_mean(surprise, correction=0))
+    return {"label entropy (bits)": entropy, "± label entropy (bits)": 1.96 * spread / len(labels) ** 0.5}
+
+
 @dataclass
 class DLHBF(beambench.Precoder):
     """A CNN that predicts dft_exhaustive's choice of beams, with the MMSE baseband."""
@@ -92,6 +111,7 @@ class DLHBF(beambench.Precoder):
     label_snr_db: Annotated[float, Field(ge=-100, le=240)] = 10.0  # as received: the network has no SNR input
     noisy_share: Annotated[float, Field(ge=0, le=1)] = 0.5  # of the training inputs; labels are always clean
     noisy_nmse: NonNegativeFloat = 0.1
+    best_effort: bool = False  # beyond the paper: sorts the users, removes their phases and keeps the best epoch
 
     def prepare(self, setup: beambench.Setup) -> None:
         check_codebook(setup)
@@ -104,7 +124,7 @@ class DLHBF(beambench.Precoder):
     def fit(self, train: beambench.Examples, validation: beambench.Examples) -> dict[str, list[float]]:
         _, labels = self._labelled(train)
         noisy = torch.rand(len(labels)).to(labels.device) < self.noisy_share
-        inputs = train.with_error(self.noisy_nmse * noisy).problem(self.snr_db).channel
+        inputs = self._input(train.with_error(self.noisy_nmse * noisy).problem(self.snr_db))
         problem, validation_labels = self._labelled(validation)
         self.network.standardise(inputs)
         self.majority = labels.bincount().argmax()
@@ -118,9 +138,10 @@ class DLHBF(beambench.Precoder):
             lambda channel, label: nn.functional.cross_entropy(self.network(channel), label),
             optimizers[self.optimizer](self.network.parameters(), lr=self.learning_rate),
             (inputs, labels),
-            (problem.channel, validation_labels),
+            (self._input(problem), validation_labels),
             epochs=self.epochs,
             batch_size=self.batch_size,
+            patience=_PATIENCE if self.best_effort else None,
         )
 
     def state(self) -> dict[str, Tensor]:
@@ -143,6 +164,7 @@ class DLHBF(beambench.Precoder):
             return float(beambench.rate(beambench.sinr(problem.channel @ analog @ baseband, problem.noise)).mean())
 
         return classification_scores(labels, predicted) | {
+            **label_entropy(labels),
             "accuracy of the majority class (%)": classification_scores(labels, constant)["accuracy (%)"],
             "share of the exhaustive rate (%)": 100 * mean_rate(predicted) / mean_rate(labels),
             "share for the majority class (%)": 100 * mean_rate(constant) / mean_rate(labels),
@@ -152,5 +174,8 @@ class DLHBF(beambench.Precoder):
         problem = examples.problem(self.snr_db)
         return problem, best_choice(problem.channel, problem.noise, self.choices, self.codebook)
 
+    def _input(self, problem: beambench.Problem) -> Tensor:
+        return canonical(problem.channel) if self.best_effort else problem.channel
+
     def _predict(self, problem: beambench.Problem) -> Tensor:
-        return torch.cat([self.network(part).argmax(-1) for part in problem.channel.split(_BATCH)])
+        return torch.cat([self.network(part).argmax(-1) for part in self._input(problem).split(_BATCH)])

@@ -60,7 +60,8 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         if np.isinf(distance).any():
             raise beambench.UnsupportedError(
                 f"{self.path} answers other problems. Give the same dataset, task settings and seed as to "
-                "`beambench export`: its file holds the whole command, as `command`."
+                "`beambench export`: its file holds the whole command, as `command`. If commit b9b6650 exported "
+                "them from o1_60_replica or techtile, score them with that commit: those channels have changed since."
             )
         ends = [[torch.from_numpy(stage[index]) for stage in stages] for stages in self._answers.values()]
         return [beambench.Hybrid(*stages) if len(stages) == 2 else stages[0] for stages in ends]

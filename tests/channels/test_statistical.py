@@ -31,12 +31,6 @@ def test_a_clusters_rays_have_the_stated_spread():
     np.testing.assert_allclose(covariance(source)[:, 0], expected, atol=0.025)
 
 
-@pytest.mark.parametrize("source", [Rayleigh(), Clustered().resolve("precoding")])
-def test_splits_share_no_channel(source):
-    channels = torch.cat([draw(source, split)[0].flatten() for split in ("train", "validation", "test")])
-    assert len(channels.real.unique()) == len(channels)
-
-
 def test_a_links_clusters_are_laplacian_in_all_four_angles():
     request = beambench.Request("test", beambench.Sizes(1, 4), 0, range(2000), 2000, 1)
     rays = Clustered().resolve("link").rays(request)

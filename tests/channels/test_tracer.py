@@ -69,7 +69,7 @@ def test_the_replica_traces_only_the_users_asked_for(monkeypatch):
 
 def test_the_replica_splits_as_the_paper_does(monkeypatch):
     users = [traced_users(monkeypatch, o1.O1Replica(), split, 1000) for split in ("train", "validation", "test")]
-    rows = [((part[:, 1] - 297.2) / 0.2).round() + 1 for part in users]
+    rows = [((part[:, 1] - 297.171) / 0.2).round() + 1 for part in users]
     assert [(int(row.min()), int(row.max())) for row in rows] == [(1, 560), (1, 560), (561, 610)]
     assert len(torch.cat(users).unique(dim=0)) == sum(len(part.unique(dim=0)) for part in users)
 

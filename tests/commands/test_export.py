@@ -60,7 +60,7 @@ def test_a_mat_file_has_its_matrices_as_pages(command, snr_db):
 def test_answers_to_other_problems_are_refused(command, other):
     command("export", "p.npz", *BOARD)
     np.savez("F.npz", **numpy_answers())
-    with pytest.raises(beambench.BeambenchError, match="answers other problems"):
+    with pytest.raises(beambench.BeambenchError, match=r"answers other problems.*commit b9b6650"):
         scored("F.npz", **other)
 
 

@@ -41,7 +41,8 @@ def test_each_episode_of_a_file_is_tested_once_by_a_fit_that_never_saw_it():
 
 def test_a_sites_folds_are_regions_that_share_no_position():
     source = Arena.of({"dataset": "o1_60"}).source
-    folds = [source.fold(index, 4)._splits for index in range(4)]
+    splits = ("train", "validation", "test")
+    folds = [{split: source.fold(index, 4)._groups(split, 4).flatten() for split in splits} for index in range(4)]
     assert torch.equal(torch.cat([fold["test"] for fold in folds]), torch.arange(610 * 181))
     assert all(len(torch.cat([*fold.values()]).unique()) == sum(map(len, fold.values())) == 610 * 181 for fold in folds)
 

@@ -78,7 +78,7 @@ def test_noise_alone_seldom_agrees_with_an_order():
         (Estimate(0.8, 0.1), size(6.4, none=1), OPPOSITE),
         (Estimate(3, 0), size(0.143, none=1), OPPOSITE),
         (Estimate(-1, 0.5), above(), OPPOSITE),
-        (Estimate(0, 0), above(), OPPOSITE),
+        (Estimate(0, 0), above(), INCONCLUSIVE),
         (Estimate(2, 0.5), below(1), OPPOSITE),
         (Estimate(1.5, 0.1), at_most(1.2), OTHER_SIZE),
         (Estimate(2.3, 0.5), at_most(1.2), OTHER_SIZE),
@@ -120,7 +120,3 @@ def test_a_shares_interval_is_written_within_its_limits(value, arm):
     else:
         low, high = map(float, written.partition("(")[2].rstrip(")").split(" to "))
         assert 0 <= low <= high <= 100
-
-
-def test_a_share_near_its_limit_has_unequal_arms():
-    assert [shown(Share(11, arm)) for arm in (16, 6)] == ["11 (0 to 27)", "11.0 ± 6.0"]

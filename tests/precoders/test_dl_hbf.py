@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
 
 import beambench
-from beambench_precoders.dl_hbf import BeamClassifier, classification_scores
+from beambench_precoders.codebook import beam_choices, best_choice
+from beambench_precoders.dl_hbf import BeamClassifier, canonical, classification_scores, label_entropy
 from support import gaussian, quick_run
 
 
@@ -59,3 +63,31 @@ def test_each_ablation_changes_the_training():
 def test_divergence_fails_the_run():
     with pytest.raises(beambench.BeambenchError, match="diverged"):
         quick_run({"name": "dl_hbf", "optimizer": "sgdm", "learning_rate": 1e30})
+
+
+def test_the_labels_entropy_is_scipys_and_its_interval_covers():
+    shares, random = [0.6, 0.25, 0, 0.1, 0.05], np.random.default_rng(0)
+    samples = random.choice(5, (400, 2000), p=shares)
+    entropies, arms = np.array([[*label_entropy(torch.from_numpy(labels)).values()] for labels in samples]).T
+    assert entropies[0] == pytest.approx(stats.entropy(np.bincount(samples[0]), base=2))
+    assert np.mean(abs(entropies - stats.entropy(shares, base=2)) < arms) == pytest.approx(0.95, abs=0.03)
+
+
+@given(st.permutations(range(4)), st.integers(0, 1000))
+def test_the_canonical_channel_ignores_the_users_order_and_phases_and_keeps_the_best_beams(order, seed):
+    channel, noise, choices = gaussian(20, 4, 8, dtype=torch.complex128), torch.full((20,), 0.1), beam_choices(8, 4)
+    turned = channel[:, order] * gaussian(20, 4, 1, seed=seed, dtype=torch.complex128).sgn()
+    torch.testing.assert_close(canonical(turned), canonical(channel))
+    assert torch.equal(best_choice(canonical(turned), noise, choices), best_choice(channel, noise, choices))
+
+
+def test_the_best_effort_sees_canonical_channels_and_keeps_its_best_epoch(monkeypatch):
+    forward, seen = BeamClassifier.forward, []
+    monkeypatch.setattr(BeamClassifier, "forward", lambda self, channel: seen.append(channel) or forward(self, channel))
+    algo, task = {"name": "dl_hbf", "best_effort": True, "learning_rate": 1e-3}, {"train_episodes": 50}
+    long = quick_run(algo, task=task)
+    best = np.argmin(long.record.curves["validation_loss"]) + 1
+    assert len(long.record.curves["validation_loss"]) == best + 10
+    assert all(torch.allclose(channel, canonical(channel), atol=1e-5) for channel in seen)
+    short = quick_run(algo | {"epochs": int(best)}, task=task)
+    np.testing.assert_array_equal(short.values["sum_rate"], long.values["sum_rate"])

@@ -5,63 +5,53 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from beambench.papers.claims import Claim, above, at_most, below, size
+from beambench.papers.claims import Claim, above, at_most, below
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
-    AXES,
     INPUTS,
     MILLISECONDS,
     OPTIMIZERS,
+    READINGS,
     RIVALS,
-    SPLITS,
-    TABLE_2,
+    SOLVED_SDR,
     accuracy,
-    latencies,
-    share,
+    cost,
+    mean_rates,
+    rate_leads,
+    robustness_lead,
 )
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import by_snr, costs, least, of_repeats, ratio, score, shown
+from beambench.papers.quantities import costs, least, of_repeats, ratio, reported, shown
 from beambench.statistics import Estimate
 
-_RATE_ORDER = [
-    ("mo_altmin", "dl_hbf"),
-    *(("dl_hbf", rival) for rival in ("pe_altmin", "sdr_altmin", "omp")),
-    *((rival, "omp") for rival in ("pe_altmin", "sdr_altmin")),
-]
+_NEARLY_CONSTANT = 50  # % of growth: our reading
 
 
 def claims(experiments: Experiments) -> Iterator[Claim]:
-    yield from _classification(experiments)
-    yield from _rates(experiments["across"])
-    yield from _robustness(experiments["errors"])
+    yield _classification(experiments)
+    for order, lead in rate_leads(mean_rates(experiments["main"])).items():
+        yield Claim(f"Mean rate: {order} (bit/s/Hz)", "higher", lead)
+    yield _robustness(experiments["errors"])
     yield from _ablations(experiments)
     yield from _grid(experiments["grid"])
-    yield from _costs(experiments)
+    yield from _speeds(experiments["costs"])
+    yield _chains(experiments["chains"])
+    yield from _training(experiments)
 
 
-def _classification(experiments: Experiments) -> Iterator[Claim]:
-    for axis, figure in [*((axis, ACCURACY) for axis in AXES), *(("across", name) for name in list(TABLE_2)[1:])]:
-        for split, value in zip(SPLITS, TABLE_2[figure], strict=True):
-            ours = share(experiments[axis].row("dl_hbf"), split, figure)
-            yield Claim(f"{split.capitalize()} {figure}, array {axis} the street", f"{value:g}", ours, size(value))
+def _classification(experiments: Experiments) -> Claim:
+    """What the paper leaves open sets the accuracy, so no one figure of ours answers to its own."""
+    found = [reported(experiments[name].labelled["dl_hbf"], "test", ACCURACY).value for name in READINGS]
+    statement = "The CNN predicts the search's choice without overfitting (Table 2, Figure 6): test accuracy (%)"
+    return Claim(statement, "91.6", f"{min(found):.0f} to {max(found):.0f}, by reading")
 
 
-def _rates(experiment: Experiment) -> Iterator[Claim]:
-    rows = {row.label: row for row in experiment.rows}
-    for better, worse in _RATE_ORDER:
-        lead = score(rows[better], "sum_rate") - score(rows[worse], "sum_rate")
-        yield Claim(f"{better} has a higher mean rate than {worse}, by (bit/s/Hz)", "higher", lead)
-    for better, worse in _RATE_ORDER[:2]:
-        first, second = (by_snr(rows[name], "sum_rate") for name in (better, worse))
-        leads = (first[level] - second[level] for level in first)
-        yield Claim(f"{better} leads {worse} at every SNR, by at least (bit/s/Hz)", "higher", least(leads))
-
-
-def _robustness(experiment: Experiment) -> Iterator[Claim]:
-    for error in experiment.values("csi_nmse"):
-        own, *others = (score(experiment.row(name, csi_nmse=error), "delta_nmse") for name in ("dl_hbf", *RIVALS))
-        margin = least(others) - own
-        yield Claim(f"dl_hbf has the lowest ΔNMSE at a CSI error of {error:g}, by", "lowest", margin)
+def _robustness(experiment: Experiment) -> Claim:
+    lead = least(
+        robustness_lead({name: experiment.row(name, csi_nmse=error) for name in ("dl_hbf", *RIVALS)})
+        for error in experiment.values("csi_nmse")
+    )
+    return Claim("dl_hbf has the lowest ΔNMSE at every CSI error, by at least", "lowest", lead)
 
 
 def _ablations(experiments: Experiments) -> Iterator[Claim]:
@@ -87,24 +77,32 @@ def _grid(grid: Experiment) -> Iterator[Claim]:
             yield Claim(statement, "higher", lead)
 
 
-def _costs(experiments: Experiments) -> Iterator[Claim]:
-    times = latencies(experiments)
-    for faster, slower in itertools.pairwise(MILLISECONDS):
-        factor = f"{MILLISECONDS[slower] / MILLISECONDS[faster]:.3g}"
-        yield Claim(
-            f"{faster} is faster than {slower}, by a factor of", factor, ratio(times[slower], times[faster]), above(1)
-        )
+def _speeds(experiment: Experiment) -> Iterator[Claim]:
+    """The paper times single calls in MATLAB, so only the order of its times carries over to a throughput."""
+    speeds, flops = cost(experiment, "throughput"), cost(experiment, "flops")
+    pairs = [("dl_hbf", "mo_altmin"), ("dl_hbf", SOLVED_SDR), ("pe_altmin", "dl_hbf"), ("omp", "pe_altmin")]
+    for faster, slower in pairs:
+        paper = f"faster ({MILLISECONDS[slower] / MILLISECONDS[faster]:.3g} in one call)"
+        factor = ratio(speeds[faster], speeds[slower])
+        yield Claim(f"{faster} is faster than {slower}: the ratio of throughputs", paper, factor, above(1))
+    statement = "dl_hbf is less complex than mo_altmin, read as arithmetic: the ratio of FLOPs"
+    yield Claim(statement, "less (no count)", ratio(flops["dl_hbf"], flops["mo_altmin"]), below(1))
 
-    chains = experiments["chains"]
-    fewest, *_, most = chains.values("rf_chains")
-    growth = ratio(*costs((chains.row("dl_hbf", rf_chains=count) for count in (most, fewest)), "latency").values())
-    statement = f"dl_hbf's time is nearly constant: at {most} RF chains over that at {fewest}"
-    yield Claim(statement, "about 1", growth, at_most(1.5))
 
-    [parameters] = costs([experiments["across"].row("dl_hbf")], "parameters").values()
-    statement = "dl_hbf has fewer parameters than CNN-MIMO, HBDL and CNN_AS + CNN_RF, as the paper counts those"
-    yield Claim(statement, "626,368", parameters, below(951_226))
+def _chains(experiment: Experiment) -> Claim:
+    fewest, *_, most = experiment.values("rf_chains")
+    rows = (experiment.row("dl_hbf", rf_chains=count) for count in (fewest, most))
+    factor, ci95 = ratio(*costs(rows, "throughput").values())
+    growth = Estimate(100 * (factor - 1), ci95 and 100 * ci95)
+    statement = f"dl_hbf's time is nearly constant from {fewest} to {most} RF chains: its growth in a batch (%)"
+    return Claim(statement, f"we read: at most {_NEARLY_CONSTANT}", growth, at_most(_NEARLY_CONSTANT))
 
-    [searches] = costs([experiments["across"].row("dft_exhaustive")], "throughput").values()
-    seconds = shown(ratio(Estimate(10_000, 0), searches))
-    yield Claim("Time to generate 10,000 labelled channels (s)", "53.7", f"{seconds} to label, on another machine")
+
+def _training(experiments: Experiments) -> Iterator[Claim]:
+    [parameters] = costs([experiments["main"].labelled["dl_hbf"]], "parameters").values()
+    statement = "dl_hbf has fewer parameters than the three networks that the paper counts"
+    yield Claim(statement, "626,368 against 951,226 or more", parameters, below(951_226))
+
+    seconds = shown(ratio(Estimate(10_000, 0), cost(experiments["costs"], "throughput")["dft_exhaustive"]))
+    statement = "10,000 labelled channels take less time to make than an earlier method's (s)"
+    yield Claim(statement, "53.7 against about 7,300", f"{seconds} to label; the other is not built")

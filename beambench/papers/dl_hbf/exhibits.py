@@ -1,82 +1,129 @@
 """Table 2 and Figures 6 to 12."""
 
-import itertools
+from collections.abc import Iterable
+
+import numpy as np
 
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
-    AXES,
     INPUTS,
     MILLISECONDS,
     OPTIMIZERS,
+    READINGS,
     RIVALS,
     SPLITS,
     TABLE_2,
     accuracy,
-    latencies,
+    cost,
+    mean_rates,
+    rate_leads,
+    robustness_lead,
     share,
 )
 from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, setting, table
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import by_snr, costs, reported, score
+from beambench.papers.quantities import by_snr, costs, reported, reported_with_interval, score
 from beambench.report import text
 from beambench.report.charts import Axis, Chart, Line
 from beambench.report.rows import Row, comparable_costs
 from beambench.report.tables import Table
+from beambench.statistics import Estimate, Share
 
-_SHARE, _MAJORITY = "share of the exhaustive rate (%)", "accuracy of the majority class (%)"
+_SHARE, _CONSTANTS_SHARE = "share of the exhaustive rate (%)", "share for the majority class (%)"
+_CONSTANT, _ENTROPY = "accuracy of the majority class (%)", "label entropy (bits)"
+_BEST_EFFORT = "dl_hbf best_effort=true"
 
 
 def exhibits(experiments: Experiments) -> Exhibits:
-    network = experiments["across"].row("dl_hbf")
+    networks = {reading: experiments[name].labelled["dl_hbf"] for name, reading in READINGS.items()}
+    main = experiments["main"].labelled
     optimizers = {name: experiments["optimizers"].row("dl_hbf", optimizer=name) for name in OPTIMIZERS}
     inputs = {name: experiments["inputs"].row("dl_hbf", inputs=name) for name in INPUTS}
-    times = latencies(experiments)
     return {
-        "dataset": network.header.dataset.title,
-        "machine": str(comparable_costs(experiments["times"].rows, "latency")[0]),
-        "table_2": _classification(experiments),
-        "readings": _readings(experiments["readings"]),
-        "figure_6": _training(network),
+        "dataset": main["dl_hbf"].header.dataset.title,
+        "machine": str(comparable_costs(experiments["costs"].rows, "throughput")[0]),
+        "summary": _summary(experiments),
+        "readings": _readings(networks),
+        "table_2": _macro_figures(networks),
+        "variations": _variations(main["dl_hbf"], [main[_BEST_EFFORT], *experiments["variations"].rows]),
+        "figure_6": _training(networks),
         **_grid(experiments["grid"]),
         **_ablation(8, "optimiser", optimizers),
         **_ablation(9, "input", inputs),
         **_rates(experiments),
-        "times": table(
-            "algorithm",
-            ["the paper (ms)", "ours (ms)"],
-            {name: [f"{MILLISECONDS[name]:,g}" if name in MILLISECONDS else "", times[name]] for name in sorted(times)},
-        ),
+        "orders": _orders(experiments),
         **_chains(experiments["chains"]),
         **_errors(experiments["errors"]),
     }
 
 
-def _classification(experiments: Experiments) -> Table:
-    rows = [experiments[axis].row("dl_hbf") for axis in AXES]
-    figures = {name: reported if name.startswith("share") else share for name in rows[0].first.reports["test"]}
+def _summary(experiments: Experiments) -> Table:
+    rates = mean_rates(experiments["main"]) | mean_rates(experiments["baseband"])
+    flops, speeds = (cost(experiments["costs"], name) for name in ("flops", "throughput"))
     lines: dict[str, list[Cell]] = {
         name: [
-            *(f"{value:g}" for value in TABLE_2.get(name, ())),
-            *[""] * (len(SPLITS) * (name not in TABLE_2)),
-            *(figure(row, split, name) for row in rows for split in SPLITS),
+            rates.get(name, "not run"),
+            _thousands(flops[name]),
+            _thousands(speeds[name]),
+            f"{MILLISECONDS[name]:,g}" if name in MILLISECONDS else "",
         ]
-        for name, figure in figures.items()
+        for name in sorted(speeds, key=lambda name: -rates[name].value if name in rates else 0)
     }
-    return table("figure", map(", ".join, itertools.product(("the paper", *AXES), SPLITS)), lines)
+    headings = ["mean rate (bit/s/Hz)", "kFLOPs a precoder", "precoders a ms, in a batch", "the paper's ms a call"]
+    return table("algorithm", headings, lines)
 
 
-def _readings(experiment: Experiment) -> Table:
-    figures = [*((split, ACCURACY) for split in SPLITS), ("test", _MAJORITY), ("test", _SHARE)]
-    lines = {}
-    for row in experiment.rows:
-        task = {key: row.header.task.settings[key] for key in ("normalize", "train_episodes")}
-        lines[text.assignments(task | row.header.algo.changed)] = [reported(row, *figure) for figure in figures]
-    return table("settings", map(" ".join, figures), dict(sorted(lines.items())))
+def _thousands(measured: Estimate) -> Estimate:
+    return Estimate(measured.value / 1000, measured.ci95 and measured.ci95 / 1000)
 
 
-def _training(network: Row) -> Chart:
-    curves = network.first.curves.items()
-    lines = [Line(network, range(1, len(curve) + 1), curve, name=name.removesuffix("_loss")) for name, curve in curves]
+def _over_fits(row: Row, split: str, name: str) -> Share:
+    return Share(*reported(row, split, name).estimate)
+
+
+def _readings(networks: dict[str, Row]) -> Table:
+    lines: dict[str, list[Cell]] = {"the paper": [*(f"{value:g}" for value in TABLE_2[ACCURACY]), "", "", "", ""]}
+    for reading, row in networks.items():
+        lines[reading] = [
+            *(share(row, split, ACCURACY) for split in SPLITS),
+            share(row, "test", _CONSTANT),
+            reported_with_interval(row, _ENTROPY),
+            *(_over_fits(row, "test", name) for name in (_SHARE, _CONSTANTS_SHARE)),
+        ]
+    headings = ["validation accuracy (%)", "test accuracy (%)", "a constant's (%)", _ENTROPY]
+    return table("reading", [*headings, _SHARE, "a constant's share (%)"], lines)
+
+
+def _macro_figures(networks: dict[str, Row]) -> Table:
+    figures = [(split, name) for name in TABLE_2 if name != ACCURACY for split in SPLITS]
+    lines: dict[str, list[Cell]] = {"the paper": [f"{TABLE_2[name][SPLITS.index(split)]:g}" for split, name in figures]}
+    lines |= {reading: [share(row, *figure) for figure in figures] for reading, row in networks.items()}
+    return table("reading", (f"{split} {name.removeprefix('macro ')}" for split, name in figures), lines)
+
+
+def _variations(usual: Row, others: Iterable[Row]) -> Table:
+    lines: dict[str, list[Cell]] = {}
+    for row in (usual, *others):
+        task = {
+            key: value for key, value in row.header.task.settings.items() if value != usual.header.task.settings[key]
+        }
+        changed = task | row.header.algo.changed
+        lines[text.assignments(changed) or "none"] = [
+            *(share(row, split, ACCURACY) for split in SPLITS),
+            "another scale" if "normalize" in task else score(row, "sum_rate"),
+            str(np.argmin(row.first.curves["validation_loss"]) + 1),
+        ]
+    headings = ["validation accuracy (%)", "test accuracy (%)", "mean rate (bit/s/Hz)", "best epoch of the first fit"]
+    return table("change", headings, lines)
+
+
+def _training(networks: dict[str, Row]) -> Chart:
+    lines = [
+        Line(row, range(1, len(curve) + 1), curve, name=f"{name.removesuffix('_loss')}: {reading}")
+        for reading in (READINGS["main"], READINGS["consecutive_strongest"])
+        for row in [networks[reading]]
+        for name, curve in row.first.curves.items()
+    ]
     return chart("Loss of dl_hbf's first fit", Axis("Epoch"), Axis("Cross-entropy"), lines)
 
 
@@ -95,13 +142,13 @@ def _grid(grid: Experiment) -> Exhibits:
 
 
 def _ablation(number: int, subject: str, rows: dict[str, Row]) -> Exhibits:
-    figures = {name: [reported(row, "validation", figure) for figure in TABLE_2] for name, row in rows.items()}
+    figures = {name: [_over_fits(row, "validation", figure) for figure in TABLE_2] for name, row in rows.items()}
     lines = [
         line(row, [place + (index - 1) / 8 for place in range(len(TABLE_2))], figures[name], name)
         for index, (name, row) in enumerate(rows.items())
     ]
     x = categories(figure.removesuffix(" (%)") for figure in TABLE_2)
-    tested = {name: [reported(row, "test", figure) for figure in (ACCURACY, _SHARE)] for name, row in rows.items()}
+    tested = {name: [_over_fits(row, "test", figure) for figure in (ACCURACY, _SHARE)] for name, row in rows.items()}
     return {
         f"figure_{number}": chart(f"Classification by {subject}", x, Axis("On validation (%)"), lines, joined=False),
         f"{subject}s": table(
@@ -113,37 +160,49 @@ def _ablation(number: int, subject: str, rows: dict[str, Row]) -> Exhibits:
 
 
 def _rates(experiments: Experiments) -> Exhibits:
-    rows = experiments["across"].rows
-    rates = {row: by_snr(row, "sum_rate") for row in rows}
-    levels = list(rates[rows[0]])
-    means = {row.label: [score(experiments[axis].row(row.label), "sum_rate") for axis in AXES] for row in rows}
-    network, _ = means["dl_hbf"]
-    rivals = {row.label: score(row, "sum_rate") for row in experiments["baseband"].rows}
-    lines = (line(row, levels, rates[row].values()) for row in rows)
+    rates = {row: by_snr(row, "sum_rate") for row in experiments["main"].rows}
+    levels = list(next(iter(rates.values())))
+    lines = (line(row, levels, rates[row].values()) for row in rates)
+    means = [mean_rates(experiments[name]) for name in READINGS]
+    by_reading = {name: [each[name] for each in means] for name in means[0] if name != _BEST_EFFORT}
     return {
         "figure_10": chart("Sum rate against SNR", Axis("SNR (dB)"), Axis("Sum rate (bit/s/Hz)"), lines),
-        "baseband": table(
-            "algorithm",
-            ["mean rate", "dl_hbf's lead"],
-            {name: [rate, network - rate] for name, rate in rivals.items()},
-        ),
-        "rates": table(
-            "algorithm",
-            [*(f"{level:g} dB" for level in levels[::2]), *(f"mean, {axis}" for axis in AXES)],
-            {row.label: [*(rates[row][level] for level in levels[::2]), *means[row.label]] for row in rows},
-        ),
+        "rates": table("algorithm", (f"{x:g} dB" for x in levels), {row.label: rates[row].values() for row in rates}),
+        "rates_by_reading": table("algorithm", READINGS.values(), by_reading),
     }
 
 
+def _orders(experiments: Experiments) -> Table:
+    """What becomes of the claims on rates and on ΔNMSE under each of our choices."""
+    main = experiments["main"].labelled
+    rates = {name: by_snr(row, "sum_rate") for name, row in main.items()}
+    lowest, *_, highest = rates["dl_hbf"]
+    lines: dict[str, list[Cell]] = {
+        reading: [*rate_leads(mean_rates(experiments[name])).values(), robustness_lead(experiments[name].labelled)]
+        for name, reading in READINGS.items()
+    }
+    for level in (lowest, highest):
+        leads = rate_leads({name: each[level] for name, each in rates.items()})
+        lines[f"the first, at {level:g} dB alone"] = [*leads.values(), ""]
+    rows = {row.header.algo.name: row for row in (main["dl_hbf"], *experiments["baseband"].rows)}
+    leads = rate_leads({name: score(row, "sum_rate") for name, row in rows.items()})
+    lines["the first, with the MMSE baseband for all"] = [*leads.values(), robustness_lead(rows)]
+    return table("reading", [*leads, "dl_hbf's ΔNMSE under the lowest rival's"], lines)
+
+
 def _chains(experiment: Experiment) -> Exhibits:
-    counts, times = experiment.values("rf_chains"), costs(experiment.rows, "latency")
-    names = sorted({row.label for row in experiment.rows})
+    counts, names = experiment.values("rf_chains"), sorted(experiment.labelled)
     rows = {name: [experiment.row(name, rf_chains=count) for count in counts] for name in names}
-    lines = (line(each[0], counts, (times[row] for row in each)) for each in rows.values())
-    x = setting("RF chains and users", counts)
+    speeds, flops = (
+        {name: [_thousands(measured[row]) for row in each] for name, each in rows.items()}
+        for measured in (costs(experiment.rows, "throughput"), costs(experiment.rows, "flops"))
+    )
+    x, y = setting("RF chains", counts), Axis("Precoders a ms, in a batch", True)
+    lines = (line(rows[name][0], counts, speeds[name]) for name in names)
     return {
-        "figure_11": chart("Time for one precoder at 16 antennas", x, Axis("Latency (ms)", True), lines),
-        "chains": table("RF chains", counts, {name: (times[row] for row in each) for name, each in rows.items()}),
+        "figure_11": chart("Throughput at 16 antennas and 2 users", x, y, lines),
+        "chains": table("precoders a ms, at RF chains", counts, speeds),
+        "chains_flops": table("kFLOPs a precoder, at RF chains", counts, flops),
     }
 
 
