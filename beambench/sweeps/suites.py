@@ -1,7 +1,7 @@
 """Stored sweeps. A suite is a YAML list whose every item is the settings of one sweep, as typed after `run -m`."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
@@ -10,9 +10,11 @@ from pydantic import TypeAdapter
 from beambench.configuration import CONF
 from beambench.errors import BeambenchError, unknown
 
+_GROUPS = ("task", "dataset", "algo")
+
 
 def built_in() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((CONF / "suite").glob("*.yaml"))}
+    return {path.stem: path for path in sorted((CONF / "suite").glob("[!.]*.yaml"))}
 
 
 def summary(path: Path) -> str:
@@ -29,16 +31,40 @@ def parse(lines: object) -> list[list[str]]:
 
 
 def overridden(sweeps: list[list[str]], arguments: Sequence[str]) -> list[list[str]]:
-    """Each sweep with the user's arguments, which replace its own: `algo=` takes `algo.*` with it."""
-    given = {_key(argument) for argument in arguments}
-    return [
-        [*(own for own in sweep if not {_key(own), _key(own).partition(".")[0]} & given), *arguments]
-        for sweep in sweeps
-    ]
+    """Each sweep with the user's arguments, which replace its own."""
+    given = dict(map(_setting, arguments))
+    for group in _GROUPS:
+        if group in given:
+            sweeps = [part for sweep in sweeps for part in _with_names(sweep, group, given[group])]
+    others = [argument for argument in arguments if _key(argument) not in _GROUPS]
+    replaced = set(map(_key, others))
+    return [[*(own for own in sweep if _key(own) not in replaced), *others] for sweep in sweeps]
+
+
+def _with_names(sweep: list[str], group: str, names: str) -> Iterator[list[str]]:
+    """A sweep's `algo.*` stay with the algorithms that it names, or with any if it names none. Likewise the others."""
+    own = dict(map(_setting, sweep)).get(group, names)
+    known = [name for name in _names(names) if name.lower() in _names(own.lower())]
+    new = [name for name in _names(names) if name not in known]
+    if known:
+        yield [*(argument for argument in sweep if _key(argument) != group), f"{group}={','.join(known)}"]
+    if new:
+        bare = [argument for argument in sweep if _key(argument).partition(".")[0] != group]
+        yield [*bare, f"{group}={','.join(new)}"]
+
+
+def _names(text: str) -> list[str]:
+    """A call such as glob(*,exclude=zf) stays whole."""
+    return [text] if "(" in text else [name.strip() for name in text.split(",")]
+
+
+def _setting(argument: str) -> tuple[str, str]:
+    key, _, value = argument.lstrip("+").partition("=")
+    return key, value
 
 
 def _key(argument: str) -> str:
-    return argument.lstrip("+").partition("=")[0]
+    return _setting(argument)[0]
 
 
 def _find(name: str) -> Path:

@@ -63,6 +63,34 @@ def test_ones_own_algorithm_takes_the_place_of_a_suites_on_each_board_once(comma
     assert ran() == [("mmse", "clustered"), ("mmse", "rayleigh")]
 
 
+@pytest.mark.parametrize(
+    ("line", "given", "expected"),
+    [
+        ("task=link task.streams=3", "task=Link", ["task.streams=3 task=Link"]),
+        ("task=link task.streams=3", "task=precoding", ["task=precoding"]),
+        ("algo=svd task.antennas=4", "task=link", ["algo=svd task.antennas=4 task=link"]),
+        ("dataset=cdl dataset.profile=C", "dataset=cdl dataset.profile=A", ["dataset=cdl dataset.profile=A"]),
+        ("algo=omp,pe_altmin algo.baseband=mmse", "algo=omp,zf", ["algo.baseband=mmse algo=omp", "algo=zf"]),
+        ("algo=zf seed=0,1", "algo=glob(*,exclude=zf) seed=2", ["algo=glob(*,exclude=zf) seed=2"]),
+    ],
+)
+def test_a_lines_settings_stay_with_the_names_that_they_are_for(line, given, expected):
+    assert [" ".join(sweep) for sweep in suites.overridden([line.split()], given.split())] == expected
+
+
+def test_naming_a_suites_own_task_changes_no_job():
+    plain, named = ([job_configs(sweep, True) for sweep in suites.expand("link", a)] for a in ([], ["task=link"]))
+    assert plain == named
+
+
+def test_macos_files_are_no_suites(monkeypatch):
+    Path("suite").mkdir()
+    for name in ("mine.yaml", "._mine.yaml"):
+        Path("suite", name).touch()
+    monkeypatch.setattr(suites, "CONF", Path())
+    assert list(suites.built_in()) == ["mine"]
+
+
 @pytest.mark.parametrize("text", ["", "[]", "algo: mmse", "- algo='mmse", "- [", "- {a: 1}"])
 def test_a_faulty_suite_is_explained(command, text):
     Path("mine.yaml").write_text(text)
