@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 else:
     # The API needs torch; `--help` and the leaderboard do not, so it loads on first use.
     def __getattr__(name: str) -> object:
+        if name == "__all__":
+            return __dir__()
         if name.startswith("_") or find_spec(f"beambench.{name}") or name not in __dir__():
             raise AttributeError(f"module 'beambench' has no attribute {name!r}")
         globals()[name] = getattr(import_module("beambench.api"), name)

@@ -39,8 +39,11 @@ def plugin_files(arguments: Sequence[str]) -> list[Path]:
     return [Path(name.strip().strip("'\"")).expanduser() for name in names if name]
 
 
-def job_configs(arguments: Sequence[str], multirun: bool = False) -> list[dict[str, Any]]:
-    """One config, as JSON, for each combination of the arguments. Of two values for a key, the later stands."""
+def job_configs(arguments: Sequence[str], multirun: bool | None = None) -> list[dict[str, Any]]:
+    """One config, as JSON, for each combination of the arguments. Of two values for a key, the later stands.
+
+    `multirun` says whether -m was given, and is None for a command that has no -m.
+    """
     files = plugin_files(arguments)
     registry = Registry(files)
     given = {key: value for key, value in map(split_argument, arguments) if key != "plugins"}
@@ -66,7 +69,7 @@ def _groups(registry: Registry) -> dict[str, Catalog[Any]]:
     return {"algo": registry.algorithms, "dataset": registry.sources, "task": registry.tasks}
 
 
-def _values(key: str, text: str, registry: Registry, multirun: bool) -> list[Any]:
+def _values(key: str, text: str, registry: Registry, multirun: bool | None) -> list[Any]:
     groups = _groups(registry)
     known = [*groups, *settings.defaults(Options)]
     if key not in known and key.partition(".")[0] not in groups:
@@ -74,7 +77,7 @@ def _values(key: str, text: str, registry: Registry, multirun: bool) -> list[Any
         raise unknown("setting", key, known + of_tasks)
     for name in groups.get(key, ()):  # for glob()
         ConfigStore.instance().store(name, {}, group=key)
-    override = _parse(key, _path(text, multirun) if _is_literal(key, text) else text)
+    override = _parse(key, _path(text, bool(multirun)) if _is_literal(key, text) else text)
     if not override.is_sweep_override():
         return [override.value()]
     values = list(itertools.islice(override.sweep_iterator(), MAX_JOBS + 1)) if override.is_discrete_sweep() else []
@@ -82,8 +85,10 @@ def _values(key: str, text: str, registry: Registry, multirun: bool) -> list[Any
         raise BeambenchError(f"{key}={text} matches nothing. `beambench list` shows the names.")
     values = list(map(_plain, values))
     if not multirun:
-        as_list = f", or write {key}={settings.to_text(values[:64])} for one run with a list" * (key not in groups)
-        raise BeambenchError(f"{key}={text} lists several values. Add -m to run each{as_list}.")
+        cure = "Give this command one at a time" if multirun is None else "Add -m to run each"
+        if key not in groups:
+            cure += f", or write {key}={settings.to_text(values[:64])} for one run with a list"
+        raise BeambenchError(f"{key}={text} lists several values. {cure}.")
     return values
 
 

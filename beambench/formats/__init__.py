@@ -30,4 +30,4 @@ def read_arrays(path: Path) -> dict[str, Stored]:
     if path.suffix.lower() not in _READERS:
         raise BeambenchError(f"Cannot read {path}. Save the array as one of: {', '.join(_READERS)}.")
     with reading(path):
-        return _READERS[path.suffix.lower()](path)
+        return _READERS[path.suffix.lower()](path.absolute())  # it is read later, perhaps from another working folder

@@ -13,6 +13,7 @@ MAX_BYTES = 2**26
 
 _DATA = re.compile(r"""^[\s"(+\-−]*(\.?\d|nan\b|inf\b)|\d ?\*?[ij]\b""", re.IGNORECASE)
 _SKIPPED = re.compile(r"""[\s,;"\x1a]*($|%|#(?!N/A|[A-Z/0]+[!?]))""")  # blanks and comments, but not #NUM!
+_EMPTY_CELLS = re.compile(r"""[\s,;"]*""")
 _SPELLING = str.maketrans({"−": "-", "\xa0": " ", "J": "j"})
 _SPACED_SIGN = re.compile(r" *([+-]) +")
 _UNIT = re.compile(r" ?\*?[iIj](?=\)?$)")
@@ -22,6 +23,13 @@ def arrays(path: Path) -> dict[str, Stored]:
     """[line, column]. Blank lines, comments, and headings above the numbers are skipped."""
     lines = _lines(path)
     delimiter = next((mark for mark in ";\t," if mark in lines[0][1]), " ")
+    for number, line in lines:
+        if _EMPTY_CELLS.fullmatch(line) and (line.strip() or (delimiter == "\t" and "\t" in line)):
+            raise BeambenchError(
+                f"{path}, line {number} has only empty cells, and skipping it would shift the lines below. "
+                "Delete it, or if a channel is missing there, fill it with 0+0i to have it dropped and counted."
+            )
+    lines = [(number, line) for number, line in lines if not _SKIPPED.match(line)]
     rows, imaginary = [], []
     for number, line in lines:
         cells = _cells(line, delimiter)
@@ -45,18 +53,19 @@ def arrays(path: Path) -> dict[str, Stored]:
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:
-    """From the first line of numbers on, each with its number."""
+    """From the first line of numbers to the last, each with its number."""
     if path.stat().st_size > MAX_BYTES:
         raise BeambenchError(f"{path} is past the limit of 64 MiB for text. Save it as .mat or .npy.")
     try:
         text = path.read_text("utf-8-sig").translate(_SPELLING)
     except UnicodeError as error:
         raise BeambenchError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    lines = [(n, line) for n, line in enumerate(text.splitlines(keepends=True), 1) if not _SKIPPED.match(line)]
-    first = next((index for index, (_, line) in enumerate(lines) if _DATA.search(line)), None)
+    lines = list(enumerate(text.splitlines(keepends=True), 1))
+    filled = [index for index, (_, line) in enumerate(lines) if not _SKIPPED.match(line)]
+    first = next((index for index in filled if _DATA.search(lines[index][1])), None)
     if first is None:
         raise BeambenchError(f"{path} has no line of numbers. Write each channel as a+bi.")
-    return lines[first:]
+    return lines[first : filled[-1] + 1]
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -143,7 +143,7 @@ def table(content):
     [
         "1.5-2i,-0.25+1e-07i\n0+3i,4-1i",
         " (1.5-2j) (-2.5e-01+1.0e-07j)\n (0+3j) (4-1j)\n",
-        "\ufeffRun 3\r\n\r\nant1;ant2\r\n1,5-2i;-0,25+1E-07i\r\n;\r\n3i;4-i\r\n",
+        "\ufeffRun 3\r\n\r\n;\r\nant1;ant2\r\n1,5-2i;-0,25+1E-07i\r\n\r\n3i;4-i\r\n;\r\n",
         '% a comment\n"1.5 - 2i"\t"−0.25 + 1e-7i"\t\n# another\n0 + 3i\t4+-1*I\t\n',
         "   1.5000 - 2.0000i  -0.2500 + 1e-7i\n   0.0000 + 3.0000i   4.0000 - 1.0000i\n",
     ],
@@ -166,6 +166,9 @@ def test_what_numpy_writes_is_read_back(lines, columns, exponent, delimiter):
         ("1+2i,3+4i\n5+6i,7.", "cut short"),
         ("1+2i,3+4i\n5+6i,7+", "line 2: '7\\+' is not a number"),
         ("1+2i,3+4i\n#NUM!,7+8i\n", "line 2: '#NUM!' is not a number"),
+        ("1+2i,3+4i\n,\n5+6i,7+8i\n", "line 2 has only empty cells"),
+        ("1+2i\t3+4i\n\t\n5+6i\t7+8i\n", "line 2 has only empty cells"),
+        ('1+2i\n""\n5+6i\n', "line 2 has only empty cells"),
         ("1+2i,,3+4i\n", "a value is missing"),
         (",0,1\n0,(1+2j),(3+4j)\n1,(1+2j),(3+4j)\n", "column 1 has only real numbers"),
         ("0,1\n(1+2j),(3+4j)\n", "line 1 has only real numbers"),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import beambench
 from beambench.records import load_folder
 from support import QUICK_ARGUMENTS
 
@@ -27,3 +28,15 @@ def test_the_single_quotes_that_cmd_exe_passes_on_are_taken_off(command):
 )
 def test_another_tasks_setting_is_named_as_such(command, algo, setting, message):
     assert message in command("run", f"algo={algo}", setting).err
+
+
+@pytest.mark.parametrize("words", [["export", "p.mat"], ["check", "algo=mmse"]])
+def test_a_command_without_m_does_not_ask_for_it(command, words):
+    refusal = command(*words, "task.snr_db=0,10").err
+    assert ("-m" in refusal, "task.snr_db=[0,10]" in refusal) == (False, True)
+
+
+def test_a_star_import_gives_the_public_names():
+    names = {}
+    exec("from beambench import *", names)
+    assert names.keys() - {"__builtins__"} == set(beambench.__all__) >= {"run", "Precoder"}
