@@ -216,7 +216,7 @@ def _data_settings(name):
 def _dataset(name):
     """A random projection of each split's channels, with and without each user's large-scale gain."""
     recorded = name in ("file", "ctw2019", "kuleuven", "techtile")
-    sizes = {"antennas": 8, "episodes": 4, "train_episodes": 10, "normalize": "user"}
+    sizes = {"antennas": 8, "episodes": 4, "gain_episodes": 4, "train_episodes": 10, "normalize": "user"}
     tasks = [sizes | {"name": "precoding", "users": 2, "normalize": normalize} for normalize in ("user", "dataset")]
     tasks.append(sizes | {"name": "link"} | ({} if recorded else {"user_antennas": 4, "subcarriers": 2}))
     if name not in ("ctw2019", "kuleuven"):

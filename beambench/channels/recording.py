@@ -173,8 +173,6 @@ class Recording:
             yield f"{how} {unit}. The interval holds for this one recording only."
         if self._draws_users(sizes):
             yield f"Draws the test users from {len(self._starts('test', sizes.slots)):,} {unit}."
-        if sizes.users == sizes.slots == sizes.user_antennas == length["subcarrier"] == 1:
-            yield "task.normalize=user gives every such channel the same power. `dataset` keeps the fading."
         if self._dropped:
             unit = "slots" if length["slot"] > 1 else unit
             yield f"Dropped {self._dropped:,} of {self._slabs.rows:,} {unit}: a user has no path."

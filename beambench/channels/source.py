@@ -13,6 +13,7 @@ from beambench.errors import BeambenchError, UnsupportedError
 from beambench.randomness import Random
 
 Split = Literal["train", "validation", "test"]
+Normalization = Literal["user", "dataset", "none"]
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,10 @@ class Source(ABC):
     def notes(self, sizes: Sizes) -> tuple[str, ...]:
         """Shown beside the description's notes: those that depend on the task's sizes."""
         return ()
+
+    def gain_fades(self, sizes: Sizes) -> bool:
+        """Whether dividing by `Channels.gain` would remove fading. Precoding and link then default to one scale."""
+        return False
 
     def rows(self, antennas: int) -> int:
         """How many rows the base station's antennas form, for codebooks. They count row by row."""

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from beambench.arena import Arena
+from beambench.arena import Arena, choice
 from beambench.commands.overrides import job_configs
 from beambench.errors import BeambenchError
 from beambench.exchange import export
+from beambench.report import text
 
 
 def main(file: str, overrides: list[str]) -> int:
@@ -20,7 +21,9 @@ def main(file: str, overrides: list[str]) -> int:
     if "algo" in config:
         raise BeambenchError("The problems are the same for every algorithm. Leave algo out; task=link picks a task.")
     arena, path = Arena.of(config), Path(file).expanduser()
-    command = shlex.join(["beambench", "run", "algo=file", f"algo.path=F{path.suffix}", *overrides])
+    scale = text.scale_settings(choice(arena.registry.tasks, arena.task), arena.dataset)
+    stated = [f"task.{key}={value}" for key, value in scale.items() if key not in config.get("task", {})]
+    command = shlex.join(["beambench", "run", "algo=file", f"algo.path=F{path.suffix}", *overrides, *stated])
     arrays = export(arena, path, command)
     for note in arena.dataset.notes:
         print(f"note: {note}", file=sys.stderr)

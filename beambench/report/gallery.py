@@ -1,5 +1,6 @@
 """The list of a folder's figures, by which pages know without matplotlib which are up to date."""
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from beambench.report.boards import Board
 
 FIGURES = "figures"
 _LIST = "beambench.json"
-_VERSION = 1  # raise it when the same records give other figures
+_VERSION = 2  # raise it when the same records give other figures
 
 
 class Picture(BaseModel, frozen=True):
@@ -41,7 +42,7 @@ def stamps(boards: Sequence[Board]) -> dict[str, str]:
 
 def listed(folder: Path) -> list[Picture]:
     try:
-        return _PICTURES.validate_json((folder / FIGURES / _LIST).read_bytes())
+        return _PICTURES.validate_json((folder / FIGURES / _LIST).read_bytes().removeprefix(BOM_UTF8))
     except (OSError, ValidationError):  # they are drawn again
         return []
 

@@ -42,9 +42,11 @@ def _tables(boards: Sequence[Board], weights: Weights | None) -> Iterator[str]:
         named = names(section)
         for ranked in overall.rankings(section):
             if ranked.ranking and len(ranked.boards) > 1:
-                yield _table(tables.overall(ranked, named), f"{title}, over {len(ranked.boards)} datasets", _LEGEND)
+                subject = text.listed(title, f"over {len(ranked.boards)} datasets", ranked.conditions)
+                yield _table(tables.overall(ranked, named), subject, _LEGEND)
         for board in section:
-            subject = f"{title}, on {named[board]}"
+            sizes = text.sizes(board.header, but=("antennas", "user_antennas"))
+            subject = text.listed(title, f"on {named[board]}", sizes, text.conditions(board.header))
             yield f"% Board {board.id}\n{_table(tables.standings(board, board.leading, weights), subject, _LEGEND)}"
             for table in (*tables.by_condition(board), *tables.other_scores(board), *tables.costs(board)):
                 yield _table(table, subject)

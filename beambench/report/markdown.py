@@ -53,10 +53,11 @@ def summary(boards: Sequence[Board], weights: Weights | None = None) -> str:
         parts += [f"## {escape(title)}"]
         for ranked in overall.rankings(section):
             if len(ranked.boards) > 1:
-                parts += _table(tables.overall(ranked, named), "### Overall: ")
+                parts += _table(_overall(ranked, named), "### Overall: ")
         for board in section:
             standings = tables.standings(board, board.leading, weights)
-            parts += [*_table(standings._replace(title=named[board]), "### Board: "), *_command(board)]
+            heading = text.listed(named[board], text.conditions(board.header))
+            parts += [*_table(standings._replace(title=heading), "### Board: "), *_command(board)]
     return _joined(parts)
 
 
@@ -72,7 +73,7 @@ def _index(boards: Sequence[Board], pictures: Sequence[Picture], preface: str) -
         named = names(section)
         yield f"## {escape(title)}"
         for ranked in overall.rankings(section):
-            table, [first, *others] = tables.overall(ranked, named), ranked.boards
+            table, [first, *others] = _overall(ranked, named), ranked.boards
             heading, rest = _table(table, "### ", links=True)
             yield from [heading, *([] if others else [f"On one board: {_link(named[first], first)}."]), rest]
         yield "### Boards"
@@ -82,6 +83,11 @@ def _index(boards: Sequence[Board], pictures: Sequence[Picture], preface: str) -
     if studies := [picture for picture in pictures if picture.scope not in ids]:
         yield "## Across boards"
         yield from _images(studies, FIGURES)
+
+
+def _overall(ranked: overall.Overall, named: dict[Board, str]) -> Table:
+    table = tables.overall(ranked, named)
+    return table._replace(title=text.listed(table.title, ranked.conditions))
 
 
 def _directory(section: Sequence[Board], named: dict[Board, str]) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from beambench.digests import digest
+from beambench.report import text
 from beambench.report.boards import Board, largest
 from beambench.report.ranking import Ranking
 from beambench.report.rows import grouped
 
-_FOLLOW_THE_DATA = ("episodes", "train_episodes", "slot_ms")  # so they may differ within a ranking
+_FOLLOW_THE_DATA = ("episodes", "train_episodes", "gain_episodes", "slot_ms")  # so they may differ within a ranking
 
 
 class Overall(NamedTuple):
@@ -16,6 +17,13 @@ class Overall(NamedTuple):
     boards: list[Board]
     ranking: Ranking | None  # of the algorithms that ran on all the boards, if any did
     absent: dict[str, list[Board]]  # the boards that each of the others lacks
+
+    @property
+    def conditions(self) -> str:
+        """Those that all its boards share."""
+        first, *others = (board.header.task.changed for board in self.boards)
+        differing = {key for key in first if any(other.get(key) != first[key] for other in others)}
+        return text.conditions(self.boards[0].header, but=differing)
 
 
 def sections(boards: Sequence[Board]) -> Iterator[tuple[str, list[Board]]]:
@@ -51,6 +59,8 @@ def _main(boards: Sequence[Board]) -> list[Board]:
     def setting(board: Board) -> str:
         changed = board.header.task.changed
         kept = {key: changed[key] for key in changed if key not in _FOLLOW_THE_DATA}
+        if text.is_recording(board.header.dataset) and kept.get("normalize") == "dataset":  # a recording's default
+            del kept["normalize"]
         return digest([board.header.task_version, board.headline, kept])
 
     candidates = [

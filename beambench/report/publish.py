@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -28,7 +29,7 @@ def check_folder(folder: Path) -> None:
 
 
 def check_pages(folder: Path, pages: Sequence[Path]) -> None:
-    foreign = [page for page in pages if page.exists() and not _is_ours(page)]
+    foreign = [page for page in pages if page.exists() and not _starts_with(page, _MARK)]
     foreign += [path for name in (markdown.BOARDS, gallery.FIGURES) if (path := folder / name).is_file()]
     if foreign:
         raise BeambenchError(f"{foreign[0]} was not written by beambench. Move it, or use another folder.")
@@ -81,7 +82,7 @@ def write_paper(folder: Path, found: Sequence[Board], weights: Weights | None = 
     csv.write(found, rows)
     contents = {tex: latex.render(found, weights, list(wanted)), table: rows.getvalue()}
     for path, content in contents.items():
-        if path.exists() and not path.read_bytes().startswith(content.partition("\n")[0].encode()):
+        if path.exists() and not _starts_with(path, content.partition("\n")[0]):
             raise BeambenchError(f"{path} was not written by beambench. Move it, or use another folder.")
     for picture, chart in progress(wanted.items(), "drawing"):
         write_atomically(folder / f"{picture.name}.pdf", _drawn(chart, "pdf"))
@@ -117,5 +118,6 @@ def _board_pages(folder: Path) -> list[Path]:
     return [page for page in (folder / markdown.BOARDS).glob("*.md") if re.fullmatch("[0-9a-f]{16}", page.stem)]
 
 
-def _is_ours(page: Path) -> bool:
-    return page.is_file() and page.read_bytes().startswith(_MARK.encode())
+def _starts_with(path: Path, line: str) -> bool:
+    """How beambench knows its own files, even after an editor has added a byte order mark."""
+    return path.is_file() and path.read_bytes().removeprefix(BOM_UTF8).startswith(line.encode())

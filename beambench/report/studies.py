@@ -10,7 +10,7 @@ from beambench.report.rows import Row, comparable_costs, grouped
 from beambench.settings import to_text
 from beambench.statistics import Estimate
 
-_NO_STUDY = ("episodes", "folds")  # they change the sample, not the problem
+_NO_STUDY = ("episodes", "gain_episodes", "folds")  # they change the sample, not the problem
 
 
 def of_boards(boards: Sequence[Board]) -> Iterator[Chart]:
@@ -30,7 +30,8 @@ def _studies(boards: Sequence[Board], key: str) -> Iterator[Chart]:
 def _family(board: Board, key: str) -> str:
     """All that makes the board but `key`. RF chains may keep step with the users or streams, as they do if unset."""
     header = board.header
-    rest = {name: value for name, value in header.task.changed.items() if name not in (key, "episodes")}
+    free = (key, "episodes", "gain_episodes")
+    rest = {name: value for name, value in header.task.changed.items() if name not in free}
     if key in ("users", "streams") and rest.get("rf_chains") == header.task.settings[key]:
         rest["rf_chains"] = key
     return digest([header.task.name, header.task_version, header.dataset.identity, board.headline, key, rest])

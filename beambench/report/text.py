@@ -6,12 +6,13 @@ import re
 import shlex
 from collections.abc import Container, Iterable, Mapping
 
-from beambench.records import Expense, Header, Record
+from beambench.records import Choice, Dataset, Expense, Header, Record
 from beambench.settings import to_text
 from beambench.statistics import Estimate
 
 SIZES = ("antennas", "user_antennas", "users", "streams", "rf_chains", "subcarriers", "pilots")
-_UNTITLED = ("episodes", "train_episodes", "snr_db", "speed_kmh", "slot_ms", "slots", "warmup")
+_UNTITLED = ("episodes", "train_episodes", "gain_episodes", "slots", "warmup")
+_IN_WORDS = ("snr_db", "speed_kmh", "slot_ms")
 _CAPITALS = re.compile(r"\b(?:(?:ber|csi|[mn]?mse|\d*qam|qpsk|rf|s?i?nr)\b|flop(?=s\b))")
 _UNITS = {"db": "dB", "kmh": "km/h", "ms": "ms", "khz": "kHz"}
 
@@ -80,10 +81,36 @@ def capitalised(phrase: str) -> str:
 
 
 def title(header: Header, but: Container[str] = ()) -> str:
-    """A board in short: its sizes, and the settings that are neither filled in nor listed elsewhere."""
-    given = {key: value for key, value in header.task.changed.items() if key not in but and key not in _UNTITLED}
-    counts = [plural(given.pop(key), noun(key).removesuffix("s")) for key in SIZES if isinstance(given.get(key), int)]
-    return ", ".join(filter(None, [f"{header.task.name} on {header.dataset.title}", *counts, assignments(given)]))
+    """A board in short."""
+    return listed(f"{header.task.name} on {header.dataset.title}", sizes(header, but), conditions(header, but))
+
+
+def sizes(header: Header, but: Container[str] = ()) -> str:
+    given = {key: header.task.changed.get(key) for key in SIZES if key not in but}
+    return listed(*(plural(n, noun(key).removesuffix("s")) for key, n in given.items() if isinstance(n, int)))
+
+
+def conditions(header: Header, but: Container[str] = ()) -> str:
+    """What a board's scores hold for, besides its sizes. The default SNRs go without saying, if there are several."""
+    given = dict(header.task.changed)
+    if len(levels := header.task.settings.get("snr_db", ())) == 1:
+        given["snr_db"] = levels
+    given = {key: value for key, value in given.items() if key not in but and key not in (*SIZES, *_UNTITLED)}
+    phrases = [_in_words(key, given.pop(key)) for key in _IN_WORDS if key in given]
+    return listed(*phrases, assignments(given))
+
+
+def _in_words(key: str, value: float | list[float]) -> str:
+    """As in `SNR 10 dB`, `SNRs 0 and 10 dB` and `6 speeds from 3 to 500 km/h`."""
+    name, unit = words(key)
+    *others, last = map(to_text, value if isinstance(value, list) else [value])
+    if len(others) > 2:
+        return f"{len(others) + 1} {name}s from {others[0]} to {last} {unit}"
+    return f"{name}s {', '.join(others)} and {last} {unit}" if others else f"{name} {last} {unit}"
+
+
+def listed(*phrases: str) -> str:
+    return ", ".join(filter(None, phrases))
 
 
 def ranges(numbers: Iterable[int]) -> str:
@@ -118,14 +145,27 @@ def followers(conditions: list[dict[str, float]], key: str) -> list[str]:
 
 def arguments(header: Header) -> str:
     """The settings that put a run on this header's board, quoted for a shell."""
+    task = header.task.changed | scale_settings(header.task, header.dataset)
+    groups = (("task", header.task.name, task), ("dataset", header.dataset.name, header.dataset.changed))
     return shlex.join(
         argument
-        for group, choice in (("task", header.task), ("dataset", header.dataset))
-        for argument in (
-            f"{group}={choice.name}",
-            *(f"{group}.{key}={to_text(value)}" for key, value in choice.changed.items()),
-        )
+        for group, name, values in groups
+        for argument in (f"{group}={name}", *(f"{group}.{key}={to_text(value)}" for key, value in values.items()))
     )
+
+
+def is_recording(dataset: Dataset) -> bool:
+    return "split" in dataset.identity
+
+
+def scale_settings(task: Choice, dataset: Dataset) -> dict[str, object]:
+    """The task's settings that a command must state, changed or not: a recording has its own defaults for them."""
+    if not is_recording(dataset):
+        return {}
+    values = task.settings
+    if values["normalize"] != "dataset":
+        return {"normalize": values["normalize"]}
+    return {"normalize": "dataset", "gain_episodes": values.get("gain_episodes") or values["episodes"]}
 
 
 def report_columns(record: Record) -> dict[str, list[str]]:

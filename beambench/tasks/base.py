@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_args
 
 import torch
 from pydantic import AfterValidator, Field
@@ -16,7 +16,7 @@ from beambench import settings
 from beambench.beamformers import Beamformer
 from beambench.channels.feed import MAX_BLOCKS, Feed
 from beambench.channels.sharing import SharedChannels
-from beambench.channels.source import Sizes, Source, Split
+from beambench.channels.source import Normalization, Sizes, Source, Split
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.metrics import Call
 
@@ -40,7 +40,8 @@ class Task(ABC):
     episodes: Annotated[int, Field(ge=1, le=MAX_EPISODES)] | None = None
     train_episodes: Annotated[int, Field(ge=5, le=MAX_EPISODES)] | None = None  # validation included
     csi_nmse: Annotated[float, Field(ge=0, le=100)] = 0.0
-    normalize: Literal["user", "dataset", "none"] = "user"
+    normalize: Normalization = "user"
+    gain_episodes: Annotated[int, Field(ge=1, le=MAX_EPISODES)] | None = None  # they set normalize=dataset's scale
     folds: Annotated[int, Field(ge=2, le=MAX_BLOCKS // 2)] | None = None  # they share the test episodes out
 
     @abstractmethod
@@ -66,11 +67,19 @@ class Task(ABC):
             raise UnsupportedError(f"The dataset's test split is empty. {cure}")
         tested = None if None in test_held else sum(filter(None, test_held))
         fitted = None if train_held[0] is None else train_held[0] + (validation_held[0] or 0)
+        episodes = size("episodes", self.episodes, tested, test, MAX_EPISODES)
+        usual = min(tested or test, MAX_EPISODES) if self._keeps_scale(source) else episodes
+        gain_episodes = size("gain_episodes", self.gain_episodes or usual, tested, usual, MAX_EPISODES)
         return replace(
             self,
-            episodes=size("episodes", self.episodes, tested, test, MAX_EPISODES),
+            episodes=episodes,
             train_episodes=size("train_episodes", self.train_episodes, fitted, train, MAX_EPISODES) or None,
+            gain_episodes=gain_episodes if self.normalize == "dataset" and gain_episodes != episodes else None,
         )
+
+    def _keeps_scale(self, source: Source) -> bool:
+        """Whether a run on fewer or more episodes is scaled as a run on the default number is."""
+        return False
 
 
 def size(name: str, asked: int | None, held: int | None, default: int, limit: int) -> int:
@@ -168,12 +177,14 @@ class Stage(ABC, Generic[T]):
 
     def _identity(self, task: T) -> object:
         scale = None if task.normalize == "user" else self.mean_gain
-        return [type(task).__name__, settings.as_json(replace(task, episodes=None)), scale, self.fold]
+        untested = replace(task, episodes=None, gain_episodes=None)
+        return [type(task).__name__, settings.as_json(untested), scale, self.fold]
 
     @cached_property
     def mean_gain(self) -> float:
         """Over the test users of seed 0, so that it is one constant for a board."""
-        tests = [replace(self, seed=0, fold=fold).feed("test") for fold in range(self.task.folds or 1)]
+        task = replace(self.task, episodes=self.task.gain_episodes or self.task.episodes)
+        tests = [replace(self, task=task, seed=0, fold=fold).feed("test") for fold in range(task.folds or 1)]
         chunks = (chunk for test in tests for chunk in self.chunks(test))
         return sum(float(chunk.draw()[1].mean(1).sum()) for chunk in chunks) / sum(map(len, tests))
 

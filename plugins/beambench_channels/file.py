@@ -48,6 +48,10 @@ class File(Recorded):
             array = array.joined_along(axes.index("complex"))
         return beambench.Recording(array, [None if a == "complex" else a for a in axes], self.split, self.subcarrier)
 
+    def gain_fades(self, sizes: beambench.Sizes) -> bool:
+        """Nothing tells a file's path loss from its fading."""
+        return True
+
     def identity(self) -> dict[str, Any]:
         length = self.recording.length
         return {

@@ -107,7 +107,8 @@ class KULeuven(Recorded):
 
     @cached_property
     def _folder(self) -> Path:
-        return self.path / "samples" if (self.path / "samples").is_dir() else self.path
+        folder = self.path.absolute()  # its files are read later, perhaps from another working folder
+        return folder / "samples" if (folder / "samples").is_dir() else folder
 
     @cached_property
     def _names(self) -> list[str]:
@@ -165,3 +166,5 @@ class CTW2019(File):
     @property
     def title(self) -> str:
         return "ctw2019"
+
+    gain_fades = Recorded.gain_fades  # as the other measured sets: its users stand near and far

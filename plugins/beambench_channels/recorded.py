@@ -57,6 +57,10 @@ class Recorded(beambench.Source):
         """Notes on the data that the sampler cannot know."""
         return ()
 
+    def gain_fades(self, sizes: beambench.Sizes) -> bool:
+        """A gain is the channel's own power: divided by it, a lone user would be equally strong in every episode."""
+        return sizes.users == 1
+
     def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
         return self.recording.supply(split, sizes)
 

@@ -60,7 +60,9 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         if np.isinf(distance).any():
             raise beambench.UnsupportedError(
                 f"{self.path} answers other problems. Give the same dataset, task settings and seed as to "
-                "`beambench export`: its file holds the whole command, as `command`."
+                "`beambench export`: its file holds the whole command, as `command`. If that names a file or a "
+                "measured set and has no task.normalize, add task.normalize=user; if it has task.normalize=dataset "
+                "and task.episodes=N but no task.gain_episodes, add task.gain_episodes=N."
             )
         ends = [[torch.from_numpy(stage[index]) for stage in stages] for stages in self._answers.values()]
         return [beambench.Hybrid(*stages) if len(stages) == 2 else stages[0] for stages in ends]

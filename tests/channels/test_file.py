@@ -1,6 +1,7 @@
 import shlex
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
@@ -109,7 +110,7 @@ def test_the_suggested_command_runs_as_copied(command, arrays, suggested):
     assert refused.status == 1
     assert suggested in line
     done = command(*shlex.split(line)[1:], "task.snr_db=0", "metrics=[sum_rate]")
-    assert f"{run_on(saved(H)).values['sum_rate'][0].mean():.1f}" in done.out
+    assert f"{run_on(saved(H)).values['sum_rate'][0].mean():.2f}" in done.out
 
 
 @pytest.mark.parametrize("variable", [("re", "short"), ("re", "re"), ("re", "H")])
@@ -139,3 +140,17 @@ def test_a_file_too_small_to_split_is_tested_whole_and_says_so():
 def test_path_loss_does_not_change_the_rate():
     weak, strong = (run_on(saved(scale * H)).values["sum_rate"] for scale in (1e-25, 1))
     np.testing.assert_allclose(weak, strong, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["H.npy", "H.npz", "H.h5"])
+def test_a_relative_path_keeps_its_meaning_when_the_working_folder_changes(monkeypatch, name):
+    for folder, array in (("", H), ("other", 2 * H)):
+        Path(folder).mkdir(exist_ok=True)
+        np.save(Path(folder, "H.npy"), array)
+        np.savez(Path(folder, "H.npz"), H=array)
+        with h5py.File(Path(folder, "H.h5"), "w") as file:
+            file["H"] = array
+    source = File(Path(name), axes=AXES, split=(0, 0, 1))
+    source.describe()
+    monkeypatch.chdir("other")
+    np.testing.assert_array_equal(draw(source, users=3, antennas=5)[0], H)

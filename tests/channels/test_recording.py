@@ -113,7 +113,7 @@ def test_a_delayed_estimate_is_scored_on_the_later_slot():
     source, task = recorded(array, "episode slot user antenna", ALL), {"delay": 2, "snr_db": [0]}
     result = beambench.run("mrt", source, task=task, metrics=[])
     old, new = array[:, 0, 0], array[:, 2, 0]
-    snr = 4 * abs((new * old.conj()).sum(-1)) ** 2 / (abs(old) ** 2).sum(-1) ** 2
+    snr = abs((new * old.conj()).sum(-1)) ** 2 / (abs(old) ** 2).sum(-1) / np.mean(abs(old) ** 2)
     np.testing.assert_allclose(result.values["sum_rate"][0], np.log2(1 + snr), rtol=1e-4)
     assert result.record.header.dataset.notes == []
 
@@ -123,7 +123,7 @@ def test_a_link_reaches_the_rate_of_the_recorded_singular_values():
     source = recorded(array, "episode user_antenna antenna subcarrier", ALL)
     result = beambench.run("svd", source, task={"snr_db": [0]}, metrics=[])
     gains = np.linalg.svd(np.moveaxis(array, 3, 1), compute_uv=False) ** 2
-    gains /= np.mean(abs(array) ** 2, (1, 2, 3))[:, None, None]
+    gains /= np.mean(abs(array) ** 2)
     expected = np.log2(1 + gains / 2).sum(-1).mean(-1)
     np.testing.assert_allclose(result.values["spectral_efficiency"][0], expected, rtol=1e-4)
 

@@ -134,7 +134,7 @@ class Link(TransmitTask):
             )
         sized = replace(self, antennas=antennas, user_antennas=user_antennas, subcarriers=subcarriers, streams=streams)
         sized = replace(sized, rf_chains=self.rf_chains or streams)
-        return sized._with_timing(data)._with_episodes(source, test=500, train=2000)
+        return sized._with_timing(data)._with_normalization(source)._with_episodes(source, test=500, train=2000)
 
     def sizes(self, split: Split) -> Sizes:
         axes = (self.antennas or 0, self.delay + 1, self.subcarriers or 0, self.user_antennas or 0)

@@ -92,7 +92,7 @@ class Precoding(TransmitTask):
         antennas = size("antennas", self.antennas, data.antennas, 8, MAX_ANTENNAS)
         users = size("users", self.users, data.users, 4, MAX_USERS)
         sized = replace(self, antennas=antennas, users=users, rf_chains=self.rf_chains or min(users, antennas))
-        return sized._with_timing(data)._with_episodes(source, test=2000, train=10_000)
+        return sized._with_timing(data)._with_normalization(source)._with_episodes(source, test=2000, train=10_000)
 
     def sizes(self, split: Split) -> Sizes:
         return Sizes(self.users or 0, self.antennas or 0, self.delay + 1)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, cast
 
 import torch
 from pydantic import Field, PositiveInt
@@ -14,7 +14,7 @@ from torch import Tensor
 from beambench import tuning
 from beambench.beamformers import Beamformer
 from beambench.channels.feed import Feed
-from beambench.channels.source import Description, Motion
+from beambench.channels.source import Description, Motion, Normalization, Source
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.metrics import Call
 from beambench.tasks import mobility
@@ -26,14 +26,30 @@ MAX_TRAINING_ENTRIES = 2**26  # 1 GB of channels
 _SPEEDS = (3.0, 30.0, 120.0)
 
 
+class _Unset(str):
+    """A default that the source may replace. It equals `user`, since boards' ids name only other values."""
+
+
+_USER_UNLESS_SET = cast(Normalization, _Unset("user"))
+
+
 @dataclass(frozen=True)
 class TransmitTask(Task):
+    normalize: Normalization = _USER_UNLESS_SET
     rf_chains: PositiveInt | None = None
     phase_bits: Annotated[int, Field(ge=1, le=12)] | None = None
     snr_db: Levels = (-10.0, -5.0, 0.0, 5.0, 10.0, 15.0, 20.0)
     delay: Annotated[int, Field(ge=0, le=100)] = 0  # slots between the estimate and its use
     speed_kmh: Speeds | None = None
     slot_ms: Annotated[float, Field(gt=0, le=1000)] | None = None
+
+    def _with_normalization(self, source: Source) -> Self:
+        if not isinstance(self.normalize, _Unset):
+            return self
+        return replace(self, normalize="dataset" if source.gain_fades(self.sizes("test")) else "user")
+
+    def _keeps_scale(self, source: Source) -> bool:
+        return source.gain_fades(self.sizes("test"))
 
     def _with_timing(self, data: Description) -> Self:
         if not self.delay:
