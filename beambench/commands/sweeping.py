@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from beambench import settings
 from beambench.bars import progress
 from beambench.commands.overrides import job_configs, split_argument
 from beambench.errors import BeambenchError
 from beambench.job import Job
-from beambench.sweeps.launch import launch
+from beambench.sweeps.launch import ARRAY_SIZE, launch
 from beambench.sweeps.outcomes import Tally
 
 Jobs = list[tuple[dict[str, Any], Job]]  # each with its config
@@ -21,24 +21,27 @@ class Instructions(NamedTuple):
     for_hydra: list[str]
     suite: str | None
     time_limit: float | None
+    array_size: int
 
     @classmethod
     def parse(cls, overrides: Sequence[str]) -> Self:
         pairs = [(argument, *split_argument(argument)) for argument in overrides]
         for_hydra = [argument for argument, key, _ in pairs if key.startswith("hydra")]
-        for_sweep = {key: value for _, key, value in pairs if key in ("suite", "time_limit")}
+        for_sweep = {key: value for _, key, value in pairs if key in ("suite", "time_limit", "array_size")}
         arguments = [argument for argument, key, _ in pairs if argument not in for_hydra and key not in for_sweep]
         seconds = Annotated[float, Field(gt=0, le=1e6)] | None
         time_limit = settings.validate(seconds, for_sweep.get("time_limit"), "time_limit")
+        size = settings.validate(PositiveInt, for_sweep.get("array_size", ARRAY_SIZE), "array_size")
         sets_launcher = any(key.startswith("hydra.launcher.") for _, key, _ in pairs)
         if sets_launcher and "hydra/launcher" not in " ".join(for_hydra):
             raise BeambenchError(
                 "Choose a launcher for that setting: add hydra/launcher=joblib or hydra/launcher=slurm."
             )
-        return cls(arguments, for_hydra, for_sweep.get("suite"), time_limit)
+        return cls(arguments, for_hydra, for_sweep.get("suite"), time_limit, size)
 
     def launch(self, jobs: Jobs, resume: bool = True) -> Tally:
-        return launch([config for config, _ in jobs], _labels(jobs), self.for_hydra, self.time_limit, resume)
+        configs = [config for config, _ in jobs]
+        return launch(configs, _labels(jobs), self.for_hydra, self.time_limit, resume, self.array_size)
 
 
 def distinct_jobs(sweeps: Sequence[Sequence[str]], multirun: bool = True) -> Jobs:

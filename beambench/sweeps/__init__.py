@@ -1,1 +1,1 @@
-"""Many jobs from one command. A launcher's processes only supervise, and import no torch: workers compute."""
+"""Many jobs from one command. A launcher calls a supervisor, which imports no torch; its keeper forks the workers."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
@@ -22,6 +22,11 @@ class Outcome(BaseModel):
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     record: Path | None = None
+
+    @classmethod
+    def of_death(cls, status: int | None) -> Self:
+        reason = "it exited, crashed or ran out of memory. Run it by itself to see which."
+        return cls(status="failed", detail=f"Its process died with status {status}: {reason}")
 
     def post(self, folder: Path, index: int) -> None:
         """Files are the one way back that every launcher has while it runs."""

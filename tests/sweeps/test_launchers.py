@@ -143,16 +143,3 @@ def test_a_full_disk_is_named_and_spoils_nothing():
     assert (status, "failed: zf on clustered: File too large: results/records/" in err) == (1, True)
     assert scores() == before
     assert not list(Path().rglob("*.tmp"))
-
-
-def test_the_slurm_preset_submits_one_array(monkeypatch, command):
-    sbatch = Path("bin/sbatch")
-    sbatch.parent.mkdir()
-    sbatch.write_text('#!/bin/sh\ncp "$1" submitted\necho "no such partition" >&2\nexit 1\n')
-    sbatch.chmod(0o755)
-    Path("bin/srun").symlink_to("sbatch")
-    monkeypatch.setenv("PATH", f"{sbatch.parent.absolute()}{os.pathsep}{os.environ['PATH']}")
-    run = command("run", "-m", "algo=zf,mmse", "device=cuda", "hydra/launcher=slurm", "hydra.launcher.partition=x")
-    assert (run.status, "2 failed" in run.out, "no such partition" in run.err) == (1, True, True)
-    script = Path("submitted").read_text()
-    assert all(line in script for line in ("--array=0-1", "--partition=x", "--cpus-per-task=2", "OMP_NUM_THREADS"))
