@@ -5,6 +5,8 @@ from beambench.commands.overrides import job_configs
 
 
 def main(dataset: str, overrides: list[str]) -> int:
-    [config] = job_configs([f"dataset={dataset.removeprefix('dataset=')}", *overrides])
-    print(Arena.of(config).requested_source.fetch())
+    """A list, such as dataset.base_station=BS1,BS3, fetches each."""
+    configs = job_configs([f"dataset={dataset.removeprefix('dataset=')}", *overrides], multirun=True)
+    for source in [Arena.of(config).requested_source for config in configs]:
+        print(source.fetch())
     return 0

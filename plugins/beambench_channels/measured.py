@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import PositiveInt
 
@@ -43,16 +44,14 @@ class Techtile(Recorded):
         return place if self.path and not place.is_dir() else place / self.url.rpartition("/")[2]
 
     def fetch(self) -> str:
-        import pooch
+        from beambench_channels.download import download, has_sha256  # requests is slow to import
 
         if self.path:
             raise beambench.BeambenchError("Leave dataset.path unset to download. BEAMBENCH_DATA chooses the folder.")
-        try:  # pooch gives the file its name only once the checksum matches
-            pooch.retrieve(self.url, f"sha256:{self.sha256}", self._file.name, self._file.parent)
-        except (OSError, ValueError) as error:
-            raise beambench.BeambenchError(
-                f"Could not download {self.url} ({error}). Try again, or download it yourself and set dataset.path."
-            ) from error
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._file.with_name(".lock")):
+            if not (self._file.is_file() and has_sha256(self._file, self.sha256)):
+                download(self.url, self._file, sha256=self.sha256)
         return f"techtile is installed in {self._file.parent}"
 
     @cached_property

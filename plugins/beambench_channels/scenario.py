@@ -1,20 +1,18 @@
-"""DeepMIMO v4 scenarios on disk: finding, downloading and reading them. Only this module imports deepmimo."""
+"""DeepMIMO v4 scenarios on disk: finding and reading them. Only this module imports deepmimo."""
 
 import io
 import json
 import math
 import re
-import shutil
-import sys
-import zipfile
+import shlex
 from contextlib import redirect_stdout
 from functools import cache, lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from filelock import FileLock
 from torch import Tensor
 
 import beambench
@@ -24,6 +22,8 @@ MAX_POSITIONS = 1_500_000  # 1 GB at deepmimo's most paths a user, 25
 _MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "aoa_az", "aoa_el", "rx_pos")
 _HELD = 2  # scenarios kept in memory for a sweep's later jobs
 
+Station = tuple[int, int]  # a transmitter set, and a point in it
+
 
 def _deepmimo() -> Any:
     with redirect_stdout(io.StringIO()):  # it greets on import
@@ -31,51 +31,35 @@ def _deepmimo() -> Any:
     return deepmimo
 
 
-def _home() -> Path:
+def download_request(name: str) -> tuple[str, dict[str, str]]:
+    """The address and headers with which deepmimo asks for a scenario."""
+    _deepmimo()
+    api = import_module("deepmimo.api.download")
+    return api.download_url(name), api.HEADERS
+
+
+def home() -> Path:
     return beambench.data_folder().absolute() / "deepmimo_scenarios"
 
 
 def find(name: str) -> Path | None:
-    """A scenario's folder: where deepmimo itself keeps it, or where `download` does."""
-    folders = (parent / name.lower() for parent in (Path("deepmimo_scenarios"), _home()))
+    """A scenario's folder: where deepmimo itself keeps it, or where `beambench fetch` does."""
+    folders = (parent / name.lower() for parent in (Path("deepmimo_scenarios"), home()))
     return next((folder for folder in folders if folder.is_dir()), None)
 
 
-def download(name: str) -> Path:
-    """The scenario's folder, which appears only once it is whole."""
-    name = name.lower()
-    draft = _home() / f".{name}.partial"
-    _home().mkdir(parents=True, exist_ok=True)
-    with FileLock(_home() / f".{name}.lock"):
-        if folder := find(name):
-            return folder
-        shutil.rmtree(draft, ignore_errors=True)  # a killed download's zip, which deepmimo would take for whole
-        print(f"Downloading {name} from DeepMIMO into {_home()}", file=sys.stderr)
-        try:
-            _download_into(draft, name)
-            return (draft / name).rename(_home() / name)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+def file_tag(station: Station) -> str:
+    """What the names of a base station's files have in common."""
+    return "_t{:03}_tx{:03}_".format(*station)
 
 
-def _download_into(parent: Path, name: str) -> None:
-    deepmimo, log = _deepmimo(), io.StringIO()
-    usual = deepmimo.config.get("scenarios_folder")
-    deepmimo.config.set("scenarios_folder", str(parent))
-    try:
-        with redirect_stdout(log):
-            succeeded = deepmimo.download(name)
-    except zipfile.BadZipFile as error:
-        raise beambench.BeambenchError(f"The download of {name} is not a whole zip file. Try again.") from error
-    finally:
-        deepmimo.config.set("scenarios_folder", usual)
-    if not succeeded:
-        raise beambench.BeambenchError(
-            f"Could not download {name}. Check its name, your connection and DeepMIMO's daily quota. "
-            f"DeepMIMO says: {log.getvalue().splitlines()[-1]}"
-        )
-    if not any((parent / name).rglob("params.json")):
-        raise beambench.BeambenchError(f"The download of {name} is not a DeepMIMO v4 scenario. Check its name.")
+def holds(folder: Path, base_station: str | None) -> bool:
+    """Whether a scenario's folder has that base station's matrices."""
+    if not _params_files(folder):
+        return False
+    stations = Parameters.of(folder).stations
+    tag = file_tag(stations[choose("base station", base_station, stations)])
+    return all(any(folder.rglob(f"{key}{tag}*")) for key in _MATRICES)
 
 
 def _natural(name: str) -> list[str]:
@@ -84,7 +68,7 @@ def _natural(name: str) -> list[str]:
     return [word.zfill(9) if word.isdigit() else word.replace("bs", "tx") for word in words]
 
 
-def _choose(kind: str, wanted: str | None, options: dict[str, Any]) -> str:
+def choose(kind: str, wanted: str | None, options: dict[str, Any]) -> str:
     if not options:
         raise beambench.BeambenchError(f"The scenario has no {kind}.")
     if wanted is None:
@@ -95,39 +79,71 @@ def _choose(kind: str, wanted: str | None, options: dict[str, Any]) -> str:
     return matches[0]
 
 
-class Scenario:
-    """The paths from one base station to one set of receivers, in one scene."""
+def _params_files(folder: Path) -> list[Path]:
+    return [*folder.glob("params.json"), *sorted(folder.glob("*/params.json"))]
 
-    def __init__(self, folder: Path, base_station: str | None, receivers: str | None, scene: int) -> None:
-        found = [*folder.glob("params.json"), *sorted(folder.glob("*/params.json"))]
+
+def _scene_folders(folder: Path) -> list[Path]:
+    """Without those that macOS and other tools leave behind."""
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__MACOSX")))
+
+
+class Parameters:
+    """What a scenario's params.json says. Messages call the scenario `origin`."""
+
+    def __init__(self, content: bytes, origin: str) -> None:
         try:
-            params = json.loads(found[0].read_bytes())
-            sets, scenes = params["txrx_sets"].values(), params["scene"]["num_scenes"]
+            params = json.loads(content)
+            sets, self.scenes = params["txrx_sets"].values(), params["scene"]["num_scenes"]
             self.carrier_hz = float(params["rt_params"]["frequency"])
-            from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
-            stations = {
+            self.from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
+            self.stations: dict[str, Station] = {
                 f"{entry['name']}_{point + 1}" if entry["num_points"] > 1 else entry["name"]: (entry["id"], point)
                 for entry in sets
                 if entry["is_tx"]
                 for point in range(entry["num_points"])
             }
-            grids = {entry["name"]: entry for entry in sets if entry["is_rx"] and not entry["is_tx"]}
+            self.grids = {entry["name"]: entry for entry in sets if entry["is_rx"] and not entry["is_tx"]}
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise beambench.BeambenchError(
-                f"{folder} is not a DeepMIMO v4 scenario: it has no valid params.json. Check dataset.path."
+                f"{origin} is not a DeepMIMO v4 scenario: it has no valid params.json. Check its name or dataset.path."
             ) from error
-        folders = sorted(path for path in folder.iterdir() if path.is_dir()) if scenes > 1 else []
+
+    @classmethod
+    def of(cls, folder: Path) -> "Parameters":
+        files = _params_files(folder)
+        return cls(files[0].read_bytes() if files else b"", str(folder))
+
+
+class Scenario:
+    """The paths from one base station to one set of receivers, in one scene.
+
+    `fetch_command` is the one that installed the folder, if any did.
+    """
+
+    def __init__(
+        self, folder: Path, base_station: str | None, receivers: str | None, scene: int, fetch_command: str | None
+    ) -> None:
+        params = Parameters.of(folder)
+        stations, grids, from_sionna = params.stations, params.grids, params.from_sionna
+        self.carrier_hz = params.carrier_hz
+        folders = _scene_folders(folder) if params.scenes > 1 else []
         if scene > max(len(folders), 1):
             raise beambench.BeambenchError(f"dataset.scene is out of range: choose 1 to {max(len(folders), 1)}.")
 
-        self.base_station = _choose("base station", base_station, stations)
-        self.receivers = _choose("receiver set", receivers, grids)
+        self.base_station = choose("base station", base_station, stations)
+        self.receivers = choose("receiver set", receivers, grids)
         self.other_receivers = sorted(grids.keys() - {self.receivers}, key=_natural)
         grid = grids[self.receivers]
         if grid["num_points"] > MAX_POSITIONS:
             raise beambench.BeambenchError(
                 f"{self.receivers} has {grid['num_points']:,} users, past the limit of {MAX_POSITIONS:,}. "
                 "Choose other dataset.receivers, or a scenario with a coarser grid."
+            )
+        if fetch_command and not holds(folder, self.base_station):
+            setting = shlex.quote(f"dataset.base_station={self.base_station}")
+            raise beambench.BeambenchError(
+                f"The base station {self.base_station} is not unpacked. Add it with `{fetch_command} {setting}`."
             )
         folder, pair = folders[scene - 1] if folders else folder, (*stations[self.base_station], grid["id"])
         files = tuple(_Version.of(_matrix_file(folder, key, pair)) for key in _MATRICES)

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 import beambench
-from beambench_channels.scenario import Scenario, download, find
+from beambench_channels.scenario import Scenario, find, home
 from beambench_channels.site import Site
 
 
@@ -42,7 +42,7 @@ class _Traced(Site):
         if self.path is not None and not self.path.is_dir():
             raise beambench.BeambenchError(f"There is no folder {self.path}. Check dataset.path.")
         if folder := self.path or find(self._name):
-            return folder
+            return folder.absolute()
         raise beambench.BeambenchError(
             f"The scenario {self._name} is not installed. Download it with `{self._fetch_command}`, "
             "or give its folder as dataset.path."
@@ -50,11 +50,13 @@ class _Traced(Site):
 
     @cached_property
     def _paths(self) -> Scenario:
-        return Scenario(self._folder, self.base_station, self.receivers, self._scene)
+        fetched = self.path is None and self._folder.parent == home()
+        command = self._fetch_command if fetched else None
+        return Scenario(self._folder, self.base_station, self.receivers, self._scene, command)
 
     def describe(self) -> beambench.Description:
         paths = self._paths
-        name, users, lost = self._folder.absolute().name, len(paths.reached), int((~paths.reached).sum())
+        name, users, lost = self._folder.name, len(paths.reached), int((~paths.reached).sum())
         dropped = f" Dropped {lost:,} of its {users:,} users: no path reaches them." if lost else ""
         others = ", ".join(paths.other_receivers)
         grid = f" Its users are the grid {paths.receivers}; dataset.receivers also takes {others}." if others else ""
@@ -72,7 +74,9 @@ class _Traced(Site):
         return self._paths.rays(positions)
 
     def fetch(self) -> str:
-        return f"{self._name} is installed in {download(self._name)}"
+        from beambench_channels.hosted import install  # only this needs requests, which is slow to import
+
+        return install(self._name, self.base_station)
 
 
 @dataclass

@@ -1,17 +1,12 @@
 import dataclasses
-import http.server
-import importlib
 import json
 import os
 import shutil
-import threading
-import zipfile
 from pathlib import Path
 
 import deepmimo
 import numpy as np
 import pytest
-import scipy.io
 import torch
 
 import beambench
@@ -20,37 +15,12 @@ from beambench.channels import rays as synthesiser
 from beambench_channels import beambench_channel_sources, scenario
 from beambench_channels.site import Site
 from beambench_channels.traced import DeepMIMO, Preset
+from scenario_cases import make_scenario
 from support import QUICK_ARGUMENTS, draw, outside, quick_run
 
 NEW_YORK = "data/deepmimo_scenarios/insite_newyork_3p5"
 CANYON = "data/deepmimo_scenarios/canyon_60"
 PRESETS = ["o1_3p4", "o1_3p5", "o1_28", "o1_140", "i1_2p4", "i1_2p5", "i3_2p4", "i3_60"]
-
-
-def make_scenario(folder, rows=20, columns=10, suffix=".npz", **matrices):
-    """Two base stations, out of name order, and a grid of users with one to three paths."""
-    folder, users, rng = Path(folder), rows * columns, np.random.default_rng(0)
-    folder.mkdir(parents=True)
-    sets = [("RX_1", False, users), ("TX_10", True, 1), ("TX_1", True, 1)]
-    params = {
-        "rt_params": {"raytracer_name": "Remcom Wireless Insite", "frequency": 60e9},
-        "scene": {"num_scenes": 1},
-        "txrx_sets": {
-            f"txrx_set_{i}": {"name": name, "id": i, "is_tx": sends, "is_rx": True, "num_points": points}
-            for i, (name, sends, points) in enumerate(sets)
-        },
-    }
-    (folder / "params.json").write_text(json.dumps(params))
-    padding = np.where(np.arange(3) > np.arange(users)[:, None] % 3, np.nan, 1)
-    grid = np.stack([np.arange(users) % columns, np.arange(users) // columns, np.full(users, 2)], -1)
-    spans = {"power": (-120, -90), "phase": (-180, 180), "delay": (0, 1e-6), "aod_az": (0, 360), "aod_el": (0, 180)}
-    spans |= {"aoa_az": (0, 360), "aoa_el": (0, 180)}
-    for station in (1, 2):
-        drawn = {key: rng.uniform(*span, (users, 3)) * padding for key, span in spans.items()}
-        for key, matrix in (drawn | {"rx_pos": grid} | matrices).items():
-            path, content = folder / f"{key}_t00{station}_tx000_r000{suffix}", {key: matrix.astype(np.float32)}
-            scipy.io.savemat(path, content) if suffix == ".mat" else np.savez(path, **content)
-    return folder
 
 
 def edit_params(folder, old, new):
@@ -200,6 +170,8 @@ def test_a_dynamic_scenario_gives_the_scene_asked_for():
     expected = run_on(still).values["sum_rate"]
     for params in (make_scenario("moving/scene_0") / "params.json", still / "params.json"):
         params.write_text(params.read_text().replace('"num_scenes": 1', '"num_scenes": 2'))
+    for litter in (".Trashes", "__MACOSX"):
+        Path("moving", litter).mkdir()
     np.testing.assert_array_equal(run_on("moving", scene=2).values["sum_rate"], expected)
     assert not np.array_equal(run_on("moving").values["sum_rate"], expected)
 
@@ -357,98 +329,6 @@ def test_a_pickle_is_refused_unopened():
     with pytest.raises(beambench.BeambenchError, match="other than numbers"):
         run_on(folder)
     assert not Path("unpickled").exists()
-
-
-@pytest.fixture
-def server(monkeypatch):
-    """DeepMIMO's download API on loopback. It serves `server.archive`, cut short by `server.missing` bytes."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            host.requests.append(self.path)
-            body, missing = host.archive, host.missing
-            if self.path.startswith("/api/"):
-                reply = {"redirectUrl": "/file.zip"} if "o1_60.zip" in self.path else {"error": "Not found"}
-                body, missing = json.dumps(reply).encode(), 0
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body[: len(body) - missing])
-
-        def log_message(self, *_):
-            pass
-
-    make_scenario("hosted/o1_60", rows=610, columns=2, suffix=".mat")
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as host:
-        host.archive, host.missing = Path(shutil.make_archive("hosted", "zip", "hosted")).read_bytes(), 0
-        host.requests = []
-        download = importlib.import_module("deepmimo.api.download")
-        monkeypatch.setattr(download, "API_BASE_URL", f"http://127.0.0.1:{host.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
-        yield host
-        host.shutdown()
-
-
-def test_o1_is_the_replica_until_it_is_fetched(server, command):
-    def header(**settings):
-        return quick_run(dataset={"name": "o1_60"} | settings).record.header
-
-    replica = header()
-    assert (replica.dataset.title, server.requests) == ("o1_60_replica", [])
-    assert command("fetch", "O1_60").status == 0
-    real = header()
-    assert (real.dataset.title, real.dataset.changed) == ("o1_60", {"origin": "deepmimo"})
-    assert real.board != replica.board == header(origin="replica").board
-    assert command("fetch", "o1_60").status == 0
-    assert len(server.requests) == 2  # the second fetch downloaded nothing
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"), [({"missing": 999}, "Could not download"), ({"archive": b"<html>quota</html>"}, "zip")]
-)
-def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, command, monkeypatch, fault, message):
-    with monkeypatch.context() as patch:
-        for name, value in fault.items():
-            patch.setattr(server, name, value)
-        failed = command("fetch", "o1_60")
-    assert failed.status == 1
-    assert message in failed.err
-    assert [path.suffix for path in Path("data/deepmimo_scenarios").iterdir()] in ([], [".lock"])
-    assert command("fetch", "o1_60").status == 0
-
-
-def test_ctrl_c_while_unpacking_leaves_nothing(server, command, monkeypatch):
-    extract, unpacked = zipfile.ZipFile._extract_member, []
-
-    def interrupted(*arguments):
-        if len(unpacked) == 5:
-            raise KeyboardInterrupt
-        unpacked.append(extract(*arguments))
-
-    monkeypatch.setattr(zipfile.ZipFile, "_extract_member", interrupted)
-    assert command("fetch", "o1_60").status == 130
-    assert not list(Path("data/deepmimo_scenarios").glob("*/"))
-
-
-def test_what_a_killed_download_left_is_neither_used_nor_kept(server, command, monkeypatch):
-    home = Path("My Data/deepmimo_scenarios").absolute()
-    monkeypatch.setenv("BEAMBENCH_DATA", str(home.parent))
-    make_scenario(home / ".o1_60.partial/o1_60")
-    (home / ".o1_60.partial/o1_60_downloaded.zip").write_bytes(server.archive[:999])
-    assert scenario.find("o1_60") is None
-    assert command("fetch", "o1_60").status == 0
-    assert [folder.name for folder in home.glob("*/")] == ["o1_60"]
-    assert len(list(home.glob("o1_60/*.mat"))) == 16
-
-
-def test_a_preset_fetches_its_own_scenario(server, command):
-    assert command("fetch", "i3_60").status == 1
-    assert "i3_60.zip" in server.requests[0]
-
-
-def test_the_servers_refusal_is_passed_on(server, command):
-    assert "Not found" in command("fetch", "deepmimo", "dataset.scenario=nowhere").err
 
 
 def test_a_scenario_in_deepmimos_own_folder_is_found():
