@@ -10,7 +10,7 @@ run: $(VENV)/.installed
 	$(BIN)/beambench run $(ARGS)
 
 test: $(VENV)/.installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(TEST_ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -24,8 +24,8 @@ UNEXPECTED = {
 def test_only_an_unexpected_skip_fails_the_run(others, workers):
     for name, code in ({"test_expected.py": EXPECTED} | others).items():
         Path(name).write_text(code)
-    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p skips"}
-    options = ["-p", "xdist.plugin", f"-n{workers}", "-o", f"pythonpath='{ROOT / 'tests'}'"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    options = ["-p", "skips", "-p", "xdist.plugin", f"-n{workers}", "-o", f"pythonpath='{ROOT / 'tests'}'"]
     run = subprocess.run([sys.executable, "-m", "pytest", *options], env=environment, capture_output=True, text=True)
     assert run.returncode == bool(others), run.stdout + run.stderr
     listed = run.stdout.partition("does not expect")[2].splitlines()
