@@ -148,10 +148,10 @@ def test_it_matches_zero_forcing_on_the_best_subset_of_users(channel, snr_db):
 
 @pytest.mark.parametrize("name", ["4x3", "4x4", "4x6", "8x4", "8x4_close"])
 def test_it_is_close_to_the_proven_optimum(name):
-    saved = np.load(outside(f"reference/downlink/optimum_{name}.npz"))
-    channel = torch.from_numpy(saved["H"][:, :, 0])
-    for snr_db, lower, upper in zip(saved["snr_db"], saved["lower"], saved["upper"], strict=True):
-        rate = sum_rate(channel, wmmse(channel, noise_at(snr_db, channel)), 10 ** (-snr_db / 10)).numpy()
+    saved = reference(f"optimum_{name}")
+    channel = saved["H"].cdouble()
+    for snr_db, lower, upper in zip(saved["snr_db"].tolist(), saved["lower"], saved["upper"], strict=True):
+        rate = sum_rate(channel, wmmse(channel, noise_at(snr_db, channel)), 10 ** (-snr_db / 10))
         assert (rate < upper + 1e-6).all()
         assert rate.mean() > 0.998 * lower.mean()
 
