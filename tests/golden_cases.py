@@ -183,11 +183,11 @@ def _save_scenario(folder, rows=620, columns=4):
 def _save_techtile(path, runs=2, stops=400):
     """Made-up channels in Techtile's format, along rows of 20 stops."""
     channels, stop = _gaussian(runs, stops, 8), np.arange(runs * stops).reshape(runs, stops)
-    variables = {"csi_real": channels.real, "csi_imag": channels.imag, "rover_x": stop % 20 / 10}
+    variables = {"csi_real": channels.real, "csi_imag": channels.imag, "rover_y": stop % 20 / 10}
     with scipy.io.netcdf_file(path, "w") as file:
         for axis, length in zip("abc", channels.shape, strict=True):
             file.createDimension(axis, length)
-        for name, values in (variables | {"rover_y": stop // 20 / 10}).items():
+        for name, values in (variables | {"rover_x": stop // 20 / 10}).items():
             file.createVariable(name, "d", tuple("abc"[: values.ndim]))[:] = values
     return path
 
@@ -217,7 +217,7 @@ def _data_settings(name):
 def _dataset(name):
     """A random projection of each split's channels, with and without each user's large-scale gain."""
     recorded = name in ("file", "ctw2019", "kuleuven", "techtile")
-    sizes = {"antennas": 8, "episodes": 4, "train_episodes": 10, "normalize": "user"}
+    sizes = {"antennas": 8, "episodes": 4, "gain_episodes": 4, "train_episodes": 10, "normalize": "user"}
     tasks = [sizes | {"name": "precoding", "users": 2, "normalize": normalize} for normalize in ("user", "dataset")]
     tasks.append(sizes | {"name": "link"} | ({} if recorded else {"user_antennas": 4, "subcarriers": 2}))
     if name not in ("ctw2019", "kuleuven"):

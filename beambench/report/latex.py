@@ -42,9 +42,11 @@ def _tables(boards: Sequence[Board], weights: Weights | None) -> Iterator[str]:
         named = names(section)
         for ranked in overall.rankings(section):
             if ranked.ranking and len(ranked.boards) > 1:
-                yield _table(tables.overall(ranked, named), f"{title}, over {len(ranked.boards)} datasets", _LEGEND)
+                subject = text.listed(title, f"over {len(ranked.boards)} datasets", ranked.conditions)
+                yield _table(tables.overall(ranked, named), subject, _LEGEND)
         for board in section:
-            subject = f"{title}, on {named[board]}"
+            sizes = text.sizes(board.header, but=("antennas", "user_antennas"))
+            subject = text.listed(title, f"on {named[board]}", sizes, text.conditions(board.header))
             yield f"% Board {board.id}\n{_table(tables.standings(board, board.leading, weights), subject, _LEGEND)}"
             for table in (*tables.by_condition(board), *tables.other_scores(board), *tables.costs(board)):
                 yield _table(table, subject)
@@ -85,6 +87,8 @@ def _heading(column: Column) -> str:
 
 def _figures(cell: str) -> str:
     """A value and its interval as mathematics, with true minus signs and powers of ten."""
+    if ends := re.fullmatch(r"(\S+) \((\S+) to (\S+)\)", cell):
+        return "{} ({} to {})".format(*map(_figures, ends.groups()))
     numbers = [_NUMBER.fullmatch(part) for part in cell.split(" ± ")]
     parts = [n[1].replace(",", "{,}") + (rf"\cdot 10^{{{n[2]}{n[3]}}}" if n[3] else "") for n in numbers if n]
     return "$" + r" \pm ".join(parts) + "$" if all(numbers) else _escape(cell)

@@ -7,20 +7,24 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 from pydantic import PositiveInt
+from scipy.constants import speed_of_light
 
 import beambench
 from beambench_channels.file import File, FileAxis
 from beambench_channels.recorded import Recorded
 
 _JUMP_M = 0.25  # the rover steps about 0.1 m, but crosses the floor between two sweeps
+_WAVELENGTH_M = speed_of_light / 920e6
 
 
 @dataclass
 class Techtile(Recorded):
     """Measured: 42 ceiling antennas at 920 MHz, and a rover's stops about 0.1 m apart."""
 
+    version = 2
     credit: ClassVar[str] = (
         "From KU Leuven's DRAMCO group: github.com/techtile-by-dramco/ELLIIIT-dataset-26, commit ff5a257. "
         "Licence: none is stated there. Cite that repository."
@@ -43,16 +47,14 @@ class Techtile(Recorded):
         return place if self.path and not place.is_dir() else place / self.url.rpartition("/")[2]
 
     def fetch(self) -> str:
-        import pooch
+        from beambench_channels.download import download, has_sha256  # requests is slow to import
 
         if self.path:
             raise beambench.BeambenchError("Leave dataset.path unset to download. BEAMBENCH_DATA chooses the folder.")
-        try:  # pooch gives the file its name only once the checksum matches
-            pooch.retrieve(self.url, f"sha256:{self.sha256}", self._file.name, self._file.parent)
-        except (OSError, ValueError) as error:
-            raise beambench.BeambenchError(
-                f"Could not download {self.url} ({error}). Try again, or download it yourself and set dataset.path."
-            ) from error
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._file.with_name(".lock")):
+            if not (self._file.is_file() and has_sha256(self._file, self.sha256)):
+                download(self.url, self._file, sha256=self.sha256)
         return f"techtile is installed in {self._file.parent}"
 
     @cached_property
@@ -73,7 +75,10 @@ class Techtile(Recorded):
         complete = np.asarray(np.isfinite(channels).all(-1))
         follows = np.pad(complete[:, :-1] & (abs(np.diff(places)) < _JUMP_M), ((0, 0), (1, 0)))
         breaks = np.flatnonzero(~follows[complete]).tolist()
-        return beambench.Recording(channels[complete], ("slot", "antenna"), self.split, breaks=breaks)
+        x = places.real[complete]  # later runs cross earlier ones, so a split by time would leak
+        return beambench.Recording(
+            channels[complete], ("slot", "antenna"), self.split, breaks=breaks, places=x, gap=_WAVELENGTH_M
+        )
 
     def identity(self) -> dict[str, Any]:
         return {"source": "techtile", "file": beambench.file_digest(self._file)}
@@ -82,7 +87,7 @@ class Techtile(Recorded):
         heard = np.isfinite(self._runs[0])
         return (
             f"A slot is a stop of the rover. Dropped {(heard.any(-1) & ~heard.all(-1)).sum()} stops that lack an "
-            "antenna. The splits share no stop, but later runs cross the floor of earlier ones.",
+            "antenna. The splits are strips of the floor, a wavelength apart.",
         )
 
 
@@ -107,7 +112,8 @@ class KULeuven(Recorded):
 
     @cached_property
     def _folder(self) -> Path:
-        return self.path / "samples" if (self.path / "samples").is_dir() else self.path
+        folder = self.path.absolute()  # its files are read later, perhaps from another working folder
+        return folder / "samples" if (folder / "samples").is_dir() else folder
 
     @cached_property
     def _names(self) -> list[str]:
@@ -165,3 +171,5 @@ class CTW2019(File):
     @property
     def title(self) -> str:
         return "ctw2019"
+
+    gain_fades = Recorded.gain_fades  # as the other measured sets: its users stand near and far

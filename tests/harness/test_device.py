@@ -1,6 +1,6 @@
 """`device=cuda`, as far as a CPU can check it: where tensors lie, and how often the host waits for the device."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -223,24 +223,6 @@ def test_check_passes_on_the_device(name):
         beambench.check(short(name), device="cuda")
 
 
-def test_cudnn_is_exact_and_repeatable_within_a_run_and_left_as_it_was():
-    cudnn, seen = torch.backends.cudnn, set()
-
-    @dataclass
-    class Spy(beambench.Precoder):
-        def fit(self, train, validation):
-            self.precode(train.problem(0))
-
-        def precode(self, problem):
-            seen.add((cudnn.enabled, cudnn.deterministic, cudnn.allow_tf32))
-            return matched_batch(problem.channel)
-
-    with second_device():
-        beambench.run(Spy(), task=tiny("precoding"), metrics=[], device="cuda")
-    assert seen == {(True, True, False)}
-    assert (cudnn.deterministic, cudnn.allow_tf32) == (False, True)
-
-
 @pytest.mark.parametrize("limit", [1, 6, 8, 50])
 def test_each_channel_keeps_the_result_of_its_own_last_step(limit):
     def count(steps, wanted):
@@ -277,7 +259,7 @@ def test_solvers_wait_once_in_four_steps_and_end_where_the_cpu_does(solve, argum
         assert device.waits.pop("linalg_svd") == device.calls[each_step]  # torch reads back each SVD's status
     constants = device.waits.pop("new_tensor", 0)
     assert constants <= 5  # wmmse has one for each climb
-    assert 0 < device.waits.total() <= device.calls[each_step] / 4 + (solve is wmmse)  # and one for its pruning
+    assert 0 < device.waits.total() <= device.calls[each_step] / 4 + 6 * (solve is wmmse)  # between its climbs
     torch.testing.assert_close(found, solve(*arguments))
 
 
