@@ -1,6 +1,7 @@
 """Problems as arrays in a file, for algorithms that live in another language."""
 
 import io
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from beambench import limits
 from beambench.arena import Arena
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.files import write_atomically
@@ -34,7 +36,7 @@ def export(arena: Arena, path: Path, command: str) -> dict[str, NDArray[Any]]:
         raise BeambenchError(f"Cannot write {path}. End its name in .mat or .npz.")
     if path.exists():
         raise BeambenchError(f"{path} exists already. Delete it, or choose another name.")
-    arrays, content = _problems(arena), io.BytesIO()
+    arrays, content = _problems(arena, path.suffix.lower() == ".mat"), io.BytesIO()
     if path.suffix.lower() == ".mat":
         from scipy.io import savemat
 
@@ -46,19 +48,32 @@ def export(arena: Arena, path: Path, command: str) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _problems(arena: Arena) -> dict[str, NDArray[Any]]:
+def _check_size(stage: TransmitStage[Any], matlab: bool) -> None:
+    test, snrs = stage.feed("test"), len(stage.task.snr_db)
+    episodes = len(test) + (stage.task.train_episodes or 0)
+    entries = episodes * math.prod(test.request.shape)
+    if entries > MAX_TRAINING_ENTRIES:
+        raise BeambenchError(
+            f"The file would have over {MAX_TRAINING_ENTRIES:,} channel entries. "
+            "Lower task.episodes or task.train_episodes."
+        )
+    channels, noises, ids = 16 * entries, 8 * snrs * episodes, 40 * snrs * len(test)
+    copy = max(channels // 2, noises, ids) if matlab else 0  # of the array that is being written
+    limits.require(
+        2.25 * (channels + noises + ids) + copy,  # the arrays, and the growing file
+        f"Writing {episodes:,} episodes at {snrs} SNRs",
+        "Lower task.episodes or task.train_episodes, or list fewer values in task.snr_db.",
+    )
+
+
+def _problems(arena: Arena, matlab: bool) -> dict[str, NDArray[Any]]:
     stage = arena.stage
     if not isinstance(stage, TransmitStage):
         raise BeambenchError("A file would show a tracker its future slots. Write the tracker in Python.")
     if stage.task.folds:
         raise BeambenchError("One fold's training channels are another's test. Leave task.folds unset.")
+    _check_size(stage, matlab)
     test, setup = stage.feed("test"), stage.setup
-    episodes = len(test) + (stage.task.train_episodes or 0)
-    if episodes * np.prod(test.request.shape) > MAX_TRAINING_ENTRIES:
-        raise BeambenchError(
-            f"The file would have over {MAX_TRAINING_ENTRIES:,} channel entries. "
-            "Lower task.episodes or task.train_episodes."
-        )
     posed = {"": stage.estimates(test)}
     for split in ("train", "validation"):
         try:

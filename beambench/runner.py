@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from beambench import limits
 from beambench.bars import progress
 from beambench.beamformers import Beamformer
 from beambench.channels.source import Split
@@ -25,8 +26,6 @@ from beambench.scoring import Values, expense, score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_REPORT_EPISODES = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +53,7 @@ class Result:
 
 def execute(job: Job) -> Result:
     header, folds, out = job.header, job.folds(), job.options.out
+    limits.admit_scores(job)
     for fold in folds:
         admit(fold)
     if out:  # fail now, not after the work
@@ -137,7 +137,7 @@ def _reports(job: Job) -> dict[str, dict[str, float]]:
         return {}
     splits: list[Split] = ["validation", "test"] if job.algorithm.defines("fit") else ["test"]
     reports = {
-        split: dict(job.algorithm.report(job.stage.estimates(job.stage.feed(split).head(_REPORT_EPISODES))))
+        split: dict(job.algorithm.report(job.stage.estimates(job.stage.feed(split).head(limits.REPORT_EPISODES))))
         for split in splits
     }
     return {split: report for split, report in reports.items() if report}

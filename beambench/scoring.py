@@ -43,6 +43,7 @@ class Scores:
         return self.numerators[name] / self.denominators[name] if name in self.denominators else self.numerators[name]
 
     def reduce(self, name: str, metric: Metric) -> Score:
+        """A condition at a time, since each statistic copies its input."""
         values, top, bottom = self.values(name), self.numerators[name], self.denominators.get(name)
         levels = _CDF_LEVELS if metric.ranks else _FEW_LEVELS
         # A byte gives an interval to about 0.1 %. Paired tests and ratios subtract like numbers, and need more.
@@ -52,16 +53,17 @@ class Scores:
             better=metric.better,
             summary=metric.summary,
             logarithmic=metric.logarithmic,
-            variance=rounded(values.var(1, np.float64, ddof=min(1, values.shape[1] - 1)), 4),
+            variance=rounded(np.array([row.var(dtype=np.float64, ddof=min(1, len(row) - 1)) for row in values]), 4),
             levels=levels,
-            quantiles=rounded(np.quantile(values, levels, 1).T, 4),
+            quantiles=rounded(np.array([np.quantile(row, levels) for row in values]), 4),
             blocks=self._blocks(top, width),
             denominators=None if bottom is None else self._blocks(bottom, width),
         )
 
     def _blocks(self, values: Values, width: Literal[1, 2]) -> Blocks:
         starts = self.block_sizes.cumsum() - self.block_sizes
-        return Blocks.pack(np.add.reduceat(values, starts, 1, np.float64) / self.block_sizes, self.block_sizes, width)
+        sums = np.array([np.add.reduceat(row, starts, dtype=np.float64) for row in values])
+        return Blocks.pack(sums / self.block_sizes, self.block_sizes, width)
 
 
 @dataclass

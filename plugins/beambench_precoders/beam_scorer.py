@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 import beambench
 from beambench_precoders.codebook import Codebook, pairs_at_once
+from beambench_precoders.pieces import pieces
 
 MAX_RF_CHAINS = 64
 
@@ -18,6 +19,7 @@ _SHORTLIST = 4  # beams scored for each RF chain
 _SAMPLES = 12  # choices tried on a training channel
 _TEMPERATURE = 0.005  # a choice with this share of the rate less counts e times less
 _TINY = 1e-30
+_TRAINING_BYTES = 3.75e9  # so that a job fits in 4 GB
 
 
 def features(beamspace: Tensor, noise: Tensor, gate: Tensor) -> Tensor:
@@ -112,9 +114,10 @@ def likeliest_choices(scores: Tensor, rf_chains: int, count: int) -> Tensor:
 def _posed(examples: beambench.Examples) -> tuple[Tensor, Tensor]:
     """The estimates and their noise. The run's SNRs take turns among the episodes."""
     snr_db = examples.setup.snr_db
-    problem = examples.with_error(examples.csi_nmse).problem(snr_db[0])
-    levels = problem.noise.new_tensor([10 ** ((snr_db[0] - each) / 10) for each in snr_db])
-    return problem.channel, problem.noise * levels[torch.arange(len(problem.noise)) % len(levels)]
+    problems = [piece.with_error(piece.csi_nmse).problem(snr_db[0]) for piece in pieces(examples)]
+    channel, noise = torch.cat([each.channel for each in problems]), torch.cat([each.noise for each in problems])
+    levels = noise.new_tensor([10 ** ((snr_db[0] - each) / 10) for each in snr_db])
+    return channel, noise * levels[torch.arange(len(noise)) % len(levels)]
 
 
 @dataclass
@@ -145,6 +148,7 @@ class BeamScorer(beambench.Precoder):
         Ranking gets harder as the samples get better, so the curves show minus the rate of its first choice instead.
         """
         setup = train.setup
+        self._check_memory(train, validation)
 
         def loss(channel: Tensor, noise: Tensor) -> Tensor:
             beamspace = self.codebook.beamspace(channel)
@@ -160,6 +164,18 @@ class BeamScorer(beambench.Precoder):
         optimizer.register_step_post_hook(lambda *_: schedule.step())
         data = _posed(train), _posed(validation)
         return beambench.train(self.network, loss, optimizer, *data, epochs=self.epochs, batch_size=self.batch_size)
+
+    def _check_memory(self, train: beambench.Examples, validation: beambench.Examples) -> None:
+        """A training step keeps two activations a round for each pair of a user and a listed beam."""
+        setup, batch = train.setup, min(self.batch_size, len(train.channel))
+        pairs = batch * setup.users * min(_SHORTLIST * setup.rf_chains, setup.antennas)
+        step = 4 * pairs * (self.width * (2 * self.rounds + 3) + _FEATURES * (self.rounds + 5))
+        copies = 1.5 if train.later is train.channel else 2.5  # the posed copy is in single precision
+        if (size := step + copies * (train.channel.nbytes + validation.channel.nbytes)) > _TRAINING_BYTES:
+            raise beambench.UnsupportedError(
+                f"Training would take {size / 1e9:,.1f} GB of memory, and the limit is {_TRAINING_BYTES / 1e9} GB. "
+                "Lower algo.batch_size, algo.width, algo.rounds or task.train_episodes."
+            )
 
     def state(self) -> dict[str, Tensor]:
         return self.network.state_dict()

@@ -8,6 +8,8 @@ from torch import Tensor
 
 import beambench
 
+_AT_ONCE = 2**19  # channel entries: a decomposition makes several copies of them
+
 
 class Modes(NamedTuple):
     """A channel's strongest singular vectors, in descending order: UᴴHV is diagonal."""
@@ -44,7 +46,9 @@ def eigen_beamforming(channel: Tensor, streams: int, noise: Tensor | None = None
 
     [batch, subcarrier, user_antenna, antenna], [batch] -> both [batch, subcarrier, its antenna, stream]
     """
-    transmit, receive, power = eigenmodes(channel, streams)
+    bands = torch.split(channel, max(1, _AT_ONCE // channel[:, 0].numel()), 1)
+    modes = zip(*(eigenmodes(band, streams) for band in bands), strict=True)
+    transmit, receive, power = (torch.cat(parts, 1) for parts in modes)
     if noise is None:
         return transmit * streams**-0.5, receive
     return transmit * water_filling(power / noise[:, None, None]).sqrt().to(transmit.dtype)[:, :, None], receive

@@ -12,11 +12,12 @@ import beambench
 from beambench_precoders.codebook import dft_beams
 from beambench_precoders.eigen import eigen_beamforming
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
-from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, scaled_like
+from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, product, scaled_like
 from beambench_precoders.factorization.phase_extraction import semi_unitary_baseband
 from beambench_precoders.linear import mmse, mmse_baseband, whitening
 
-_MAX_BEAMS = 4096  # OMP correlates every beam with every user of a batch at once
+_MAX_BEAMS = 4096
+_CORRELATIONS = 2**23  # of a beam with a column of the target, that OMP holds at once
 _MAX_SDP = 64  # baseband entries; the program has their square as unknowns
 
 
@@ -54,9 +55,9 @@ def eigen_basebands(channel: Tensor, precoder: Tensor, combiner: Tensor, streams
     """
     ends = [analog.to(torch.complex128)[:, None] for analog in (precoder, combiner)]
     transmit, receive = map(whitening, ends)
-    effective = (ends[1] @ receive).mH @ (channel.to(transmit.dtype) @ (ends[0] @ transmit))
+    effective = product((ends[1] @ receive).mH, product(channel.to(transmit.dtype), ends[0] @ transmit))
     inner_precoder, inner_combiner = eigen_beamforming(effective, streams)
-    return transmit @ inner_precoder, receive @ inner_combiner
+    return product(transmit, inner_precoder), product(receive, inner_combiner)
 
 
 @dataclass
@@ -133,7 +134,9 @@ class OMP(Factorization):
 
     def factor(self, target: Tensor, radio: Radio, random: beambench.Random) -> beambench.Hybrid:
         dictionary = dft_beams(radio.antennas, self.oversampling, rows=radio.rows, device=target.device)
-        return omp(target, dictionary, radio.rf_chains)
+        size = max(1, _CORRELATIONS // (dictionary.shape[1] * min(target.shape[1:])))
+        parts = [omp(part, dictionary, radio.rf_chains) for part in target.split(size)]
+        return beambench.Hybrid(*map(torch.cat, zip(*parts, strict=True)))
 
 
 @dataclass

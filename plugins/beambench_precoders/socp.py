@@ -13,6 +13,7 @@ from torch import Tensor
 import beambench
 from beambench_precoders.iteration import State, iterate
 from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
+from beambench_precoders.pieces import pieces
 
 # The optimum lies between the least and the largest uplink SINR, so this bounds the relative error.
 _TOLERANCE = 1e-9
@@ -21,6 +22,7 @@ _MAX_ITERATIONS = 200
 _MARGIN = 1 - 1e-12
 # The share of a target that counts as meeting it.
 _MET = 1 - 1e-6
+_CVXPY_BYTES = 3.75e9  # so that a job fits in 4 GB
 
 
 def socp_duality(channel: Tensor, noise: Tensor, target: float = math.inf) -> Tensor:
@@ -143,9 +145,22 @@ class SOCPPrecoder(beambench.Precoder):
     target_sinr_db: Annotated[float, Field(ge=-200, le=200)] | None = None
     solver: Literal["duality", "cvxpy"] = "duality"
 
+    def prepare(self, setup: beambench.Setup) -> None:
+        entries = setup.users * setup.antennas
+        size = 8 * entries**2 + 500 * entries * setup.users  # bytes, as measured while cvxpy compiles
+        if self.solver == "cvxpy" and size > _CVXPY_BYTES:
+            raise beambench.UnsupportedError(
+                f"A cone program for {setup.users} users and {setup.antennas} antennas does not fit in 4 GB of memory. "
+                "algo.solver=duality gives the same result."
+            )
+
     def precode(self, problem: beambench.Problem) -> Tensor:
         solve = socp_duality if self.solver == "duality" else socp_cvxpy
         return solve(problem.channel, problem.noise, self._target)
+
+    def defines(self, method: str) -> bool:
+        """Without a target there is nothing to report, so no channels need be drawn for it."""
+        return super().defines(method) and (method != "report" or self.target_sinr_db is not None)
 
     def report(self, examples: beambench.Examples) -> dict[str, float]:
         """The share of channels on which the budget allows the target, whichever the solver."""
@@ -153,12 +168,14 @@ class SOCPPrecoder(beambench.Precoder):
             return {}
         shares = {}
         for snr_db in examples.setup.snr_db:
-            problem = examples.problem(snr_db)
-            h = problem.channel.to(torch.complex128)
-            least = beambench.sinr(h @ socp_duality(h, problem.noise, self._target), problem.noise).amin(-1)
-            met = least >= self._target * _MET
+            met = torch.cat([self._meets_target(piece.problem(snr_db)) for piece in pieces(examples)])
             shares[f"target met at {snr_db:g} dB (%)"] = 100 * float(met.double().mean())
         return shares
+
+    def _meets_target(self, problem: beambench.Problem) -> Tensor:
+        h = problem.channel.to(torch.complex128)
+        least = beambench.sinr(h @ socp_duality(h, problem.noise, self._target), problem.noise).amin(-1)
+        return least >= self._target * _MET
 
     @property
     def _target(self) -> float:

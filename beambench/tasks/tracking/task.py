@@ -11,6 +11,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from beambench import limits
 from beambench.beamformers import Beamformer
 from beambench.channels.feed import Feed
 from beambench.channels.source import Sizes, Source, Split
@@ -93,7 +94,8 @@ class _Stage(Stage[Tracking]):
 
     def chunks(self, feed: Feed) -> Iterator[Feed]:
         sizes = feed.request.sizes
-        heard = WINDOW * sizes.antennas * max(self.task.pilots, sizes.users)
+        # On a tiny array, the users' symbols and Gram matrices outgrow what it hears.
+        heard = WINDOW * max(sizes.antennas, sizes.users // 8) * max(self.task.pilots, sizes.users)
         return feed.chunks(max(heard, sizes.slots * sizes.users // 4, 4 * sizes.antennas**2) // 8)
 
     def admit(self, algorithm: Beamformer) -> None:
@@ -104,7 +106,16 @@ class _Stage(Stage[Tracking]):
                 f"The user would arrive at {heard:.0f} dB, lost in the noise. With task.normalize=none, task.snr_db "
                 "and task.inr_db are transmit power over noise: set them from a link budget."
             )
+        if algorithm.defines("report") and (members := len(algorithm.uses())):
+            episodes, users = min(len(self.feed("test")), limits.REPORT_EPISODES), self.setup.users
+            each_slot = 40 + max(20 * users + 8 * members, 24 * members)  # bytes: to track a member, then to compare
+            limits.require(
+                episodes * (self.task.slots or 0) * each_slot,
+                f"The report on {members} trackers in every slot of {episodes:,} episodes",
+                "Lower task.episodes or task.slots.",
+            )
         algorithm.prepare(self.setup)
+        limits.admit_networks(algorithm, self.task.folds)
 
     def channels(self, feed: Feed) -> Tensor:
         chunks = ([clip.channel for clip in self._mixed_clips(chunk, 0.0)] for chunk in self.chunks(feed))

@@ -22,6 +22,7 @@ from beambench.tasks.transmit.stage import TransmitStage, TransmitTask
 from beambench.tasks.transmit.trial import Outcome, TransmitExamples, TransmitSetup
 
 MAX_SUBCARRIERS = 4096
+_AT_ONCE = 2**19  # channel entries to which an answer is applied together
 _RANK_TOLERANCE = 1e-10  # on the eigenvalues of WᴴW: a direction this weak is rounding, and receives nothing
 
 
@@ -96,9 +97,14 @@ class LinkExamples(TransmitExamples[LinkSetup]):
         station, user = setup.front_ends(algorithm)
         precoder = station.checked(answer.precoder, "precoder", **axes).to(device)
         check_power(precoder)
-        combiner = equal_power(user.checked(answer.combiner, "combiner", **axes).to(device)) * math.sqrt(setup.streams)
-        gains = combiner.mH @ (self.later @ precoder)
-        modes = _mode_powers(gains, combiner)
+        combiner = user.checked(answer.combiner, "combiner", **axes).to(device)
+        gains = precoder.new_empty(*precoder.shape[:2], setup.streams, setup.streams)
+        modes = precoder.real.new_empty(gains.shape[:-1])
+        size = max(1, _AT_ONCE // self.later[:, 0].numel())
+        for part in (slice(start, start + size) for start in range(0, setup.subcarriers, size)):
+            unit = equal_power(combiner[:, part]) * math.sqrt(setup.streams)
+            gains[:, part] = unit.mH @ (self.later[:, part] @ precoder[:, part])
+            modes[:, part] = _mode_powers(gains[:, part], unit)
         return lambda noise: Outcome(precoder, gains, sinr(gains, noise), rate(modes / noise).sum(-1).mean(-1))
 
 
@@ -157,6 +163,10 @@ class _Stage(TransmitStage[Link]):
             streams=self.task.streams or 0,
             user_rows=self.source.user_rows(sizes.user_antennas),
         )
+
+    @property
+    def outcome_entries(self) -> int:
+        return self.setup.subcarriers * self.setup.streams * (self.setup.antennas + self.setup.streams)
 
     def axes_used(self, values: Tensor) -> Tensor:
         return values[:, :, 0]

@@ -108,6 +108,10 @@ class _Stage(TransmitStage[Precoding]):
     def setup(self) -> Setup:
         return Setup(**self.common_setup, users=self.task.users or 0)
 
+    @property
+    def outcome_entries(self) -> int:
+        return self.setup.users * (self.setup.antennas + self.setup.users)
+
     def axes_used(self, values: Tensor) -> Tensor:
         return values[:, 0, :, 0]
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Annotated, Any, Self, TypeVar, cast
@@ -11,7 +11,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from beambench import tuning
+from beambench import limits, tuning
 from beambench.beamformers import Beamformer
 from beambench.channels.feed import Feed
 from beambench.channels.source import Description, Motion, Normalization, Source
@@ -19,10 +19,11 @@ from beambench.errors import BeambenchError, UnsupportedError
 from beambench.metrics import Call
 from beambench.tasks import mobility
 from beambench.tasks.base import Condition, Levels, Speeds, Stage, Task
-from beambench.tasks.transmit.trial import TransmitExamples, TransmitSetup, Trial
+from beambench.tasks.transmit.trial import Achieved, TransmitExamples, TransmitSetup, Trial
 
 MAX_EPISODE_ENTRIES = 2**24
 MAX_TRAINING_ENTRIES = 2**26  # 1 GB of channels
+_KEPT_BYTES = 2**30  # of a chunk's channels and outcomes, from one SNR to the next
 _SPEEDS = (3.0, 30.0, 120.0)
 
 
@@ -72,6 +73,11 @@ class TransmitStage(Stage[T]):
     @abstractmethod
     def setup(self) -> TransmitSetup: ...
 
+    @property
+    @abstractmethod
+    def outcome_entries(self) -> int:
+        """Of one episode's precoder and gains."""
+
     @abstractmethod
     def axes_used(self, values: Tensor) -> Tensor:
         """The task's own axes of [episode, subcarrier, user, user_antenna, antenna]."""
@@ -102,7 +108,6 @@ class TransmitStage(Stage[T]):
         return feed.chunks(max(sizes.slots * math.prod(feed.request.shape[1:]), sizes.users**2, shifters))
 
     def admit(self, algorithm: Beamformer) -> None:
-        self.admit_hardware(algorithm)
         entries = math.prod(self.feed("test").request.shape[1:])
         if entries * (self.task.delay + 1) > MAX_EPISODE_ENTRIES:
             raise UnsupportedError(
@@ -115,28 +120,47 @@ class TransmitStage(Stage[T]):
                 f"The training channels would have over {MAX_TRAINING_ENTRIES:,} entries. "
                 f"Lower task.train_episodes to {MAX_TRAINING_ENTRIES // entries:,} or fewer."
             )
+        if algorithm.defines("report"):
+            episodes = min(len(self.feed("test")), limits.REPORT_EPISODES)
+            what = f"The {episodes:,} channels of the algorithm's report, and a copy to work on,"
+            limits.require(2 * 16 * entries * episodes, what, "Lower task.episodes or the antennas.")
+        self.admit_hardware(algorithm)
         algorithm.prepare(self.setup)
+        limits.admit_networks(algorithm, self.task.folds)
 
     def examples(self, feed: Feed, speed_kmh: float | None = None) -> TransmitExamples[Any]:
         """Without a speed, the board's speeds take turns among the episodes."""
         speeds = self.task.speed_kmh if speed_kmh is None else (speed_kmh,)
-        ends = [self._ends(chunk, speeds) for chunk in self.chunks(feed)]
-        channel = torch.cat([first for first, _ in ends]).to(self.device)
-        later = torch.cat([last for _, last in ends]).to(self.device) if self.task.delay else channel
+        if self.task.delay:
+            return self._examples(feed, *self._joined(feed, lambda chunk: self._ends(chunk, speeds)))
+        channel = self.channels(feed)
+        return self._examples(feed, channel, channel)
+
+    def _examples(self, feed: Feed, channel: Tensor, later: Tensor) -> TransmitExamples[Any]:
         request = feed.request
         key = (request.split, request.seed)
         return self.kind(channel, later, self.setup, key, self.fit_seed, request.episodes, self.task.csi_nmse)
+
+    def _joined(self, feed: Feed, draw: Callable[[Feed], Sequence[Tensor]]) -> list[Tensor]:
+        """Each of the tensors [episode, ...] that `draw` gives for a chunk, for all. Nothing is held twice."""
+        joined: list[Tensor] = []
+        for chunk in self.chunks(feed):
+            parts, start = draw(chunk), chunk.request.episodes.start - feed.request.episodes.start
+            joined = joined or [part.new_empty(len(feed), *part.shape[1:], device=self.device) for part in parts]
+            for whole, part in zip(joined, parts, strict=True):
+                whole[start : start + len(chunk)].copy_(part)
+        return joined
 
     def _ends(self, feed: Feed, speeds: tuple[float, ...] | None) -> tuple[Tensor, Tensor]:
         """The channel when it is estimated, and when it is used."""
         # Slot 0 is drawn by itself, so that it is the same channel whatever the delay and the speed.
         values, gain = feed.draw()
-        estimated = used = self.axes_used(self.normalised(values, gain)[:, 0]).contiguous()
-        if self.task.delay:
-            slots = range(1, self.task.delay + 1)
-            values, _ = feed.window(slots, self._motion(feed, slots, speeds), previous=values[:, 0]).draw()
-            used = self.axes_used(self.normalised(values[:, -1:], gain)[:, 0]).contiguous()
-        return estimated, used
+        slots = range(1, self.task.delay + 1)
+        later, _ = feed.window(slots, self._motion(feed, slots, speeds), previous=values[:, 0]).draw()
+        return self._last_slot(values, gain), self._last_slot(later, gain)
+
+    def _last_slot(self, values: Tensor, gain: Tensor) -> Tensor:
+        return self.axes_used(self.normalised(values[:, -1:], gain)[:, 0])
 
     def _motion(self, feed: Feed, slots: range, speeds: tuple[float, ...] | None) -> Motion | None:
         if not (speeds and self.task.slot_ms):
@@ -147,23 +171,37 @@ class TransmitStage(Stage[T]):
         return Motion(step * torch.tensor(slots), step)
 
     def channels(self, feed: Feed) -> Tensor:
-        return self.examples(feed).channel
+        size = 16 * len(feed) * math.prod(feed.request.shape)
+        limits.require(size, f"{len(feed):,} channels", "Lower task.episodes, task.train_episodes or the antennas.")
+        return self._joined(feed, lambda chunk: [self._last_slot(*chunk.draw())])[0]
 
-    def estimates(self, feed: Feed, speed_kmh: float | None = None) -> TransmitExamples[Any]:
-        estimated = self.examples(feed, speed_kmh).with_error(self.task.csi_nmse)
-        return replace(estimated, later=estimated.channel, csi_nmse=0.0)
+    def estimates(self, feed: Feed) -> TransmitExamples[Any]:
+        def estimated(chunk: Feed) -> TransmitExamples[Any]:
+            channel = self.channels(chunk)
+            return self._examples(chunk, channel, channel).with_error(self.task.csi_nmse)
+
+        [channel] = self._joined(feed, lambda chunk: [estimated(chunk).channel])
+        examples = self._examples(feed, channel, channel)
+        key = (*examples.key, "estimate") if self.task.csi_nmse else examples.key  # a further error is another
+        return replace(examples, key=key, csi_nmse=0.0)
 
     def trials(self, algorithm: Beamformer, feed: Feed) -> Iterator[Trial]:
+        def at(speed: float | None) -> tuple[TransmitExamples[Any], Achieved]:
+            truth = self.examples(feed, speed)
+            return truth, truth.achieved(algorithm)
+
         speeds: list[float | None] = [*self.task.speed_kmh] if self.task.speed_kmh else [None]
-        truths = {speed: self.examples(feed, speed) for speed in speeds}
-        achieved = {speed: truth.achieved(algorithm) for speed, truth in truths.items()}
+        # A speed holds both ends' channels and, as metrics vary the CSI error, two estimates and three outcomes.
+        size = 16 * len(feed) * (4 * math.prod(feed.request.shape) + 3 * self.outcome_entries)
+        fitting = speeds if len(speeds) == 1 else speeds[: _KEPT_BYTES // size]
+        kept = {speed: at(speed) for speed in fitting}  # the others are drawn again at each SNR
         for condition in self.conditions:
             speed = condition.get("speed_kmh")
-            yield Trial(truths[speed], achieved[speed], condition["snr_db"])
+            yield Trial(*(kept.get(speed) or at(speed)), condition["snr_db"])
 
     def calls(self, algorithm: Beamformer, feed: Feed) -> Callable[[range], Call]:
         condition = self.conditions[len(self.conditions) // 2]
-        estimates = self.estimates(feed, condition.get("speed_kmh"))
+        estimates = self.estimates(feed)
 
         def pose(episodes: range) -> Call:
             part = replace(estimates, channel=estimates.channel[episodes.start : episodes.stop], episodes=episodes)

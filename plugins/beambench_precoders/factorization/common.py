@@ -14,6 +14,11 @@ def norm(matrix: Tensor) -> Tensor:
     return beambench.abs2(matrix).sum((-2, -1), keepdim=True).sqrt()
 
 
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`. Where one matrix serves all subcarriers, `@` would first copy it for each."""
+    return torch.einsum("...ij,...jk->...ik", left, right)
+
+
 def with_norm(matrix: Tensor, wanted: float) -> Tensor:
     """Scale each of [batch, row, column] to a Frobenius norm. Zero stays zero."""
     size = norm(matrix)
@@ -40,5 +45,5 @@ def scaled_like(target: Tensor, analog: Tensor, baseband: Tensor) -> beambench.H
     wide = baseband.to(torch.complex128)
     # Where nearly equal beams cancel, merely rounding the baseband moves the power: leave room for that.
     rounding = torch.finfo(target.dtype).eps * norm(analog) * norm(wide)
-    size = norm(analog.to(wide.dtype) @ wide) + rounding
+    size = norm(product(analog.to(wide.dtype), wide)) + rounding
     return beambench.Hybrid(analog, (wide * torch.where(size > 0, norm(target) / size, 0)).to(target.dtype))
