@@ -1,135 +1,145 @@
 """What the paper claims, as conditions on our results."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterable, Iterator
 
 from beambench.papers.adaptive.readings import (
-    BER_SNR_DB,
     CLASSICAL,
     DIRECT,
-    FASTEST,
+    INTERIOR_POINT,
     MODULATIONS,
     NETWORKS,
-    PREDICTIVE,
-    SPEEDS,
+    SNR_DB,
     TRACKERS,
-    WALKING,
-    Moving,
-    ber_correlation,
+    Reading,
+    Readings,
     by_size,
-    conditioning_cost,
-    least_of,
+    gain_on_best_arm,
+    oracle_gain,
     percent,
+    row,
 )
-from beambench.papers.claims import Claim
+from beambench.papers.claims import Claim, Stated, above, at_most, size, within
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import Quantity, costs, greatest, mean, ratio, reported_with_interval, score
-from beambench.statistics import Estimate
-
-_LOW_SNR_DB, _HIGH_SNR_DB = [-5, 0], [20, 25]
+from beambench.papers.quantities import Quantity, greatest, least, mean, ratio, reported_with_interval
+from beambench.statistics import Estimate, Share
 
 
 def claims(experiments: Experiments) -> Iterator[Claim]:
-    yield from _static(experiments["static"])
-    yield from _errors(experiments["static"])
-    one, each = (list(_moving(Moving(experiments, each))) for each in (False, True))
-    yield from (claim for pair in zip(one, each, strict=True) for claim in pair)
-    lead = Moving(experiments, False).lead(NETWORKS, [PREDICTIVE], FASTEST)
-    yield Claim(f"At 500 km/h the best network leads {PREDICTIVE} too, by (% of SINR)", "23.7", lead, 23.7)
-    for board in experiments["elsewhere"].boards:
-        dataset = board.header.dataset.title
-        lead = Moving(experiments, True, "elsewhere", dataset).lead(NETWORKS, CLASSICAL, FASTEST)
-        statement = f"On {dataset} at 500 km/h it leads the best classical tracker tuned for that speed, by (% of SINR)"
-        yield Claim(statement, "23.7", lead, 23.7)
-    loss = score(experiments["moving"].row("lstm"), "sinr_loss", speed_kmh=[120])
-    yield Claim("At 120 km/h lstm is near the optimum, by (dB)", "1.2", loss, high=1.2)
-    yield from _hybrid(experiments["switching"])
-    yield from _costs(experiments)
+    yield from on_tracking(Readings.of(experiments).known)
+    yield from on_the_bandit(experiments["stop_and_go"])
+    yield from _on_costs(experiments)
+    yield Claim("At 128 antennas lstm needs less memory than socp, by (%)", "90.8", "that is a MATLAB solver's memory")
     yield Claim("On a Jetson at 32 antennas, cnn is faster than socp by a factor of", "31.8", "no such hardware")
     yield Claim("SINRs measured on USRPs follow the simulated ones (r)", "0.94", "no such hardware")
 
 
-def _static(experiment: Experiment) -> Iterator[Claim]:
-    for networks, group in (("network", NETWORKS), ("direct network", DIRECT)):
-        subject = f"the best classical tracker leads the best {networks}"
-        low, high = (
-            least_of(experiment, group, "sinr_loss", snr_db=levels)
-            - least_of(experiment, CLASSICAL, "sinr_loss", snr_db=levels)
-            for levels in (_LOW_SNR_DB, _HIGH_SNR_DB)
-        )
-        ours, theirs = (least_of(experiment, names, "ber_qpsk", snr_db=_LOW_SNR_DB) for names in (CLASSICAL, group))
-        yield Claim(f"Below 5 dB {subject} in SINR, by (dB)", "1.2 to 2.8", low, 1.2)
-        yield Claim(f"Below 5 dB {subject} in QPSK BER, by (%)", "12.3", 100 * (1 - ours / theirs), 12.3)
-        yield Claim(f"Above 15 dB they are level: {subject} by (dB)", "within 0.5", high, -0.5, 0.5)
+def on_tracking(reading: Reading) -> Iterator[Claim]:
+    yield from _at_rest(reading)
+    yield from _moving(reading)
+    yield from _disturbed(reading)
 
 
-def _errors(experiment: Experiment) -> Iterator[Claim]:
-    def excess(names: tuple[str, ...], over: tuple[str, ...], metric: str) -> Quantity:
-        first, second = (least_of(experiment, group, metric, snr_db=BER_SNR_DB) for group in (names, over))
-        more: Quantity = 100 * (first / second - 1)
+def _at_rest(reading: Reading) -> Iterator[Claim]:
+    def best(names: Iterable[str], metric: str, snr_db: float = SNR_DB) -> Quantity:
+        return least(reading.at_rest(name, metric, snr_db) for name in names)
+
+    def lead(over: Iterable[str], snr_db: float) -> Quantity:
+        decibels: Quantity = best(over, "sinr_loss", snr_db) - best(CLASSICAL, "sinr_loss", snr_db)
+        return decibels
+
+    def excess(names: Iterable[str], over: Iterable[str], metric: str) -> Quantity:
+        more: Quantity = 100 * (best(names, metric) / best(over, metric) - 1)
         return more
 
-    statement = "The best classical tracker has a lower 64-QAM BER than any network, whose excess is (%)"
-    yield Claim(statement, "lower", excess(NETWORKS, CLASSICAL, "ber_64qam"), 0)
-    worst = greatest(excess(("mbdl",), ("socp",), metric) for metric in MODULATIONS.values())
-    yield Claim("mbdl's BER is near socp's in every modulation: its greatest excess (%)", "8", worst, high=8)
-    statement = "cnn's 16-QAM BER is near the best classical tracker's: its excess (%)"
-    yield Claim(statement, "15", excess(("cnn",), CLASSICAL, "ber_16qam"), high=15)
+    subject = "At rest at 0 dB the best classical tracker"
+    yield Claim(f"{subject} leads the best direct network, by (dB)", "1.2 to 2.8", lead(DIRECT, 0), size(1.2, 2.8))
+    yield Claim(f"{subject} leads mbdl, by (dB)", "2.2", lead(["mbdl"], 0), size(2.2))
+    fewer = 100 * (1 - best(CLASSICAL, "ber_qpsk", 0) / best(NETWORKS, "ber_qpsk", 0))
+    yield Claim(f"{subject} has a lower QPSK BER than the best network, by (%)", "12.3", fewer, size(12.3))
+    statement = "At rest at 20 dB the best of both kinds are level: the classical lead (dB)"
+    yield Claim(statement, "within 0.5", lead(NETWORKS, 20), within(0.5))
 
-    correlation = greatest(ber_correlation(experiment.row(name)) for name in TRACKERS)
-    yield Claim("BER follows the condition number: the highest r of any tracker", "0.92", correlation, 0.92)
-    classical, direct = (
-        mean(conditioning_cost(experiment.row(name)) for name in names) for names in (CLASSICAL, DIRECT)
+    worst = greatest(excess(["mbdl"], ["socp"], metric) for metric in MODULATIONS.values())
+    yield Claim(
+        "mbdl's BER is near socp's in every modulation: its greatest excess (%)", "at most 8", worst, at_most(8)
     )
+    statement = "cnn's 16-QAM BER is near the best classical tracker's: its excess (%)"
+    yield Claim(statement, "at most 15", excess(["cnn"], CLASSICAL, "ber_16qam"), at_most(15))
+
+    correlation = greatest(map(reading.ber_correlation, TRACKERS))
+    yield Claim("BER follows the condition number: the highest r of any tracker", "0.92", correlation, size(0.92))
+    classical, direct = (mean(map(reading.conditioning_cost, names)) for names in (CLASSICAL, DIRECT))
     statement = "Ill-conditioning costs the direct networks more SINR than the classical trackers, by (points)"
-    yield Claim(statement, "41 - 28", direct - classical, 13)
+    yield Claim(statement, "41 - 28", direct - classical, size(13))
 
 
-def _moving(moving: Moving) -> Iterator[Claim]:
-    rival = f"the best classical tracker {moving.tuning}"
-    for where, speeds, value in (("At 500 km/h", FASTEST, 23.7), ("Over all speeds", SPEEDS, 18.5)):
-        lead = moving.lead(NETWORKS, CLASSICAL, speeds)
-        yield Claim(f"{where} the best network leads {rival}, by (% of SINR)", f"{value}", lead, value)
+def _moving(reading: Reading) -> Iterator[Claim]:
+    def losses(*speeds: float) -> dict[str, Quantity]:
+        return {name: reading.moving(name, speeds) for name in reading.having("moving")}
 
-    lead = moving.score("rls", "sinr_loss", [60]) - moving.score("lstm", "sinr_loss", [60])
-    yield Claim(f"At 60 km/h lstm leads rls {moving.tuning}, by (dB)", "2.3", lead, 2.3)
+    loss = losses(3)
+    yield Claim(
+        "At 3 km/h rls and lstm are level: rls's lead (dB)", "within 0.6", loss["lstm"] - loss["rls"], within(0.6)
+    )
+    loss = losses(60)
+    leads = {name: loss["rls"] - value for name, value in loss.items()}
+    yield Claim("At 60 km/h lstm leads rls, by (dB)", "2.3", leads["lstm"], size(2.3), list(leads.values()))
+    loss = losses(120)
+    statement = "At 120 km/h lstm is near the optimum: its loss (dB)"
+    yield Claim(statement, "at most 1.2", loss["lstm"], at_most(1.2), list(loss.values()))
 
-    recovery = replace(moving, part="recovery")
-    factor = recovery.least(CLASSICAL, "convergence_90", WALKING) / recovery.least(NETWORKS, "convergence_90", WALKING)
-    yield Claim(f"The best network reaches 90 % sooner than {rival}, by a factor of", "6.4", factor, 6.4)
-
-    classical, networks = (mean(map(moving.csi_loss, names)) for names in (("rls", "mvdr"), ("cnn", "lstm")))
-    statement = f"CSI error costs rls and mvdr {moving.tuning} more than cnn and lstm, on average by (dB)"
-    yield Claim(statement, "3.35 - 1.95", classical - networks, 1.4)
+    for where, loss, value in (("From 60 to 500", losses(60, 120, 500), 18.5), ("At 500", losses(500), 23.7)):
+        statement = f"{where} km/h the best network leads the best classical tracker, by (% of SINR)"
+        yield Claim(statement, f"{value}", *_best_network(loss, lambda rival, own: percent(rival - own), size(value)))
 
 
-def _hybrid(experiment: Experiment) -> Iterator[Claim]:
-    bandit = experiment.row("bandit", policy="thompson")
-    gain = percent(least_of(experiment, TRACKERS, "sinr_loss") - score(bandit, "sinr_loss"))
-    yield Claim("The bandit leads the best fixed arm, by (% of SINR)", "15.3", gain, 15.3)
-    accuracy = reported_with_interval(bandit, "selection accuracy, second half (%)")
-    yield Claim("After about 1,000 slots it picks the best arm (% of slots)", "92.7", accuracy, 92.7)
+def _disturbed(reading: Reading) -> Iterator[Claim]:
+    slots = {name: reading.recovery(name) for name in reading.having("recovery")}
+    statement = "After a change the best network reaches 90 % sooner than the best classical tracker, by a factor of"
+    yield Claim(statement, "6.4", *_best_network(slots, lambda rival, own: rival / own, size(6.4, none=1)))
+
+    loss = {name: reading.csi_loss(name) for name in reading.having("moving")}
+    classical, networks = (mean(loss[name] for name in names) for names in (("rls", "mvdr"), ("cnn", "lstm")))
+    statement = "CSI error costs rls and mvdr more than cnn and lstm, on average by (dB)"
+    yield Claim(statement, "3.35 - 1.95", classical - networks, size(1.4), [classical - own for own in loss.values()])
+
+
+def _best_network(
+    figures: dict[str, Quantity], lead: Callable[[Quantity, Quantity], Quantity], stated: Stated
+) -> tuple[Quantity, Stated, list[Quantity]]:
+    """Its lead over the best classical tracker, and every row's as the references. Lower figures are better."""
+    rival = least(figures[name] for name in CLASSICAL)
+    leads = {name: lead(rival, own) for name, own in figures.items()}
+    return greatest(leads[name] for name in NETWORKS), stated, list(leads.values())
+
+
+def on_the_bandit(experiment: Experiment) -> Iterator[Claim]:
+    gain, leader = (gain_on_best_arm(experiment, policy) for policy in ("thompson", "leader"))
+    statement = "The bandit leads the best fixed arm, by (% of SINR)"
+    yield Claim(statement, "15.3", gain, size(15.3), [oracle_gain(experiment), leader])
+    bandit = row(experiment, "thompson")
+    accuracy = Share(*reported_with_interval(bandit, "selection accuracy, second half (%)"))
+    chance = 100 / len(TRACKERS)
+    yield Claim("After 1,000 slots it picks the best arm (% of slots)", "92.7", accuracy, size(92.7, none=chance))
     fall = reported_with_interval(bandit, "fall of regret a slot between the halves (dB)")
-    yield Claim("Its regret grows more slowly than time: a slot's falls between the halves, by (dB)", "falls", fall, 0)
+    yield Claim("Its regret grows more slowly than time: a slot's falls between the halves, by (dB)", "it falls", fall)
 
 
-def _costs(experiments: Experiments) -> Iterator[Claim]:
-    counts = {cost: by_size(experiments["sizes"], cost) for cost in ("flops", "memory")}
-    for antennas in (64, 128):
-        flops = counts["flops"][antennas]
-        cheapest = min(NETWORKS, key=lambda name: flops[name].value)
-        statement = (
-            f"At {antennas} antennas networks need fewer FLOPs: the cheapest's, {cheapest}'s, over socp's at any radius"
-        )
-        rivals = (row for row in experiments["radii"].rows if row.header.task.settings["antennas"] == antennas)
-        low, high = sorted(flops[cheapest].value / count.value for count in costs(rivals, "flops").values())
-        yield Claim(statement, "0.15 to 0.35", Estimate((low + high) / 2, (high - low) / 2), high=0.35)
-    for name, cost, noun, value in (("cnn", "flops", "FLOPs", 0.143), ("lstm", "memory", "memory", 0.092)):
-        share = ratio(counts[cost][128][name], counts[cost][128]["socp"])
-        yield Claim(f"At 128 antennas, {name}'s {noun} over socp's", f"{value}", share, high=value)
+def _on_costs(experiments: Experiments) -> Iterator[Claim]:
+    names = (*TRACKERS, INTERIOR_POINT)
+    flops = by_size(experiments["sizes"], "flops", names)
+    saving = 100 * (1 - flops["cnn"][128].value / flops[INTERIOR_POINT][128].value)
+    statement = "At 128 antennas cnn needs fewer FLOPs than an interior-point socp, by (%)"
+    yield Claim(statement, "65 to 85.7", Estimate(saving, 0), size(65, 85.7))
+    exponents = {name: math.log2(counts[128].value / counts[64].value) for name, counts in flops.items()}
+    gap = exponents[INTERIOR_POINT] - max(exponents[name] for name in NETWORKS)
+    statement = "That solver's FLOPs grow with a higher power of the antennas than any network's, by"
+    yield Claim(statement, "3 - 1", Estimate(gap, 0), size(2))
 
-    times = by_size(experiments["times"], "latency")[32]
-    slowest, fastest = max(NETWORKS, key=lambda n: times[n].value), min(CLASSICAL, key=lambda n: times[n].value)
-    statement = "At 32 antennas every network is faster than every classical tracker, by a factor of at least"
-    yield Claim(statement, "1.3", ratio(times[fastest], times[slowest]), 1)
-    yield Claim("At 32 antennas cnn is faster than socp, by a factor of", "19.9", ratio(times["socp"], times["cnn"]), 1)
+    speed = {name: sizes[32] for name, sizes in by_size(experiments["times"], "throughput", names).items()}
+    statement = "At 32 antennas cnn has more throughput than an interior-point socp, by a factor of"
+    yield Claim(statement, "above 1 (19.9)", ratio(speed["cnn"], speed[INTERIOR_POINT]), above(1))
+    fastest = max((speed[name] for name in NETWORKS), key=lambda throughput: throughput.value)
+    statement = "At 32 antennas the fastest network has more throughput than even lms, by a factor of"
+    yield Claim(statement, "above 1 (1.8)", ratio(fastest, speed["lms"]), above(1))
