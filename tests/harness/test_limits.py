@@ -57,7 +57,7 @@ def test_what_cannot_fit_is_refused_with_the_setting_to_lower(algo, task, cure):
 @pytest.mark.parametrize(
     ("algo", "task", "metrics"),
     [
-        ("mmse", {"episodes": 2_000_000, "snr_db": SNRS[:26]}, None),
+        ("mmse", {"episodes": 2_000_000, "snr_db": SNRS[:27]}, None),
         ("mmse", {"episodes": 2_000_000, "snr_db": SNRS}, []),
         ("socp_precoder", {"antennas": 1024, "users": 256}, None),
         ({"name": "socp_precoder", "solver": "cvxpy"}, {"antennas": 256, "users": 64}, None),
