@@ -29,7 +29,7 @@ reference: $(VENV)/.installed
 
 records: $(VENV)/.installed
 	for suite in link precoding tracking; do \
-	    $(BIN)/beambench run suite=$$suite out=leaderboard hydra/launcher=joblib || exit; done
+	    $(BIN)/beambench run --by-version suite=$$suite out=leaderboard hydra/launcher=joblib || exit; done
 	for paper in dl_hbf adaptive; do \
 	    $(BIN)/beambench reproduce $$paper out=leaderboard hydra/launcher=joblib || exit; done
 

@@ -1,8 +1,10 @@
 """A task on a dataset: all of a run but its algorithm."""
 
 import copy
-from collections.abc import Mapping
-from contextlib import suppress
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +13,15 @@ from typing import Annotated, Any, TypeVar, cast
 import torch
 from pydantic import Field
 
-from beambench import records, settings
+from beambench import isolation, loose, records, settings
 from beambench.beamformers import Beamformer
 from beambench.channels.sharing import SharedChannels
 from beambench.channels.source import Source
-from beambench.digests import digest
+from beambench.digests import digest, file_digest
 from beambench.errors import BeambenchError
 from beambench.formats import SUFFIXES
-from beambench.provenance import input_digests
+from beambench.provenance import inputs
+from beambench.provenance.versions import Code
 from beambench.registry import Catalog, Registry
 from beambench.tasks.base import Stage, Task
 
@@ -38,6 +41,7 @@ class Options:
     out: Path | None = Path("results")
     metrics: tuple[str, ...] | None = None  # None: all that serve the task
     plugins: tuple[Path, ...] = ()
+    force: bool = False  # reuse no cached fit and no finished job
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Options":
@@ -47,7 +51,7 @@ class Options:
 
 @dataclass
 class Arena:
-    """Building one reads no data and needs no GPU; `stage` and `dataset` do."""
+    """Building one reads no data; `stage` and `dataset` do. Only computing needs its GPU."""
 
     options: Options
     registry: Registry
@@ -60,8 +64,9 @@ class Arena:
     def of(config: Mapping[str, Any]) -> "Arena":
         """`dataset` and `task` are each a name, an instance, or settings with the name under NAME."""
         options = Options.from_config(config)
-        registry = Registry(options.plugins)
-        source = instantiate(registry.sources, config.get("dataset"), "dataset")
+        registry = Registry.of(options.plugins)
+        with isolation.contained():
+            source = instantiate(registry.sources, config.get("dataset"), "dataset")
         return Arena(options, registry, source, instantiate(registry.tasks, config.get("task"), "task", "precoding"))
 
     @property
@@ -71,7 +76,7 @@ class Arena:
     @property
     def dataset_label(self) -> str:
         given = choice(self.registry.sources, self.requested_source)
-        with suppress(BeambenchError):
+        with suppress(BeambenchError), self.reading():
             given = given.model_copy(update={"name": self.registry.sources.name_of(type(self.source))})
         return given.label
 
@@ -85,12 +90,23 @@ class Arena:
 
     @cached_property
     def device(self) -> torch.device:
-        usable = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
         name = "cuda:0" if self.options.device.lower() == "cuda" else self.options.device.lower()
-        if name not in usable:
-            reason = "torch finds no such GPU here" if name.startswith("cuda") else "there is no such device"
-            raise BeambenchError(f"Cannot use device={name}: {reason}. Choose from: {', '.join(usable)}.")
+        if not re.fullmatch(r"cpu|cuda:(0|[1-9][0-9]?)", name):
+            raise _unusable(name, "there is no such device")
         return torch.device(name)
+
+    def check_device(self) -> None:
+        if str(self.device) not in _devices():
+            raise _unusable(str(self.device), "torch finds no such GPU here")
+
+    @cached_property
+    def dataset_code(self) -> Code:
+        code = self.registry.sources.code(type(self.requested_source))
+        return self.registry.sources.code(type(self.source)) if code.built_in else code
+
+    def reading(self) -> AbstractContextManager[None]:
+        """For calls of the dataset's code."""
+        return running([self.registry.sources.code(type(self.requested_source))])
 
     @cached_property
     def stage(self) -> Stage[Any]:
@@ -104,7 +120,7 @@ class Arena:
     def _identity(self) -> dict[str, Any]:
         source, identity = choice(self.registry.sources, self.source), self.source.describe().identity
         if identity is None:
-            identity = {"source": source.name, **source.changed, **input_digests(self.source)}
+            identity = {"source": source.name, **source.changed, **_named_files(self.source)}
         return {**identity, "version": self.source.version}
 
     @cached_property
@@ -118,6 +134,35 @@ class Arena:
             notes=[*data.notes, *self.stage.part.notes(sizes)],
             fixed=self.stage.part.supply("test", sizes).episodes is not None,
         )
+
+
+@contextmanager
+def running(codes: list[Code]) -> Iterator[None]:
+    """For calls of these plugins, in the last one's state. Each has its own neighbours; what they open is noted."""
+    with ExitStack() as stack:
+        if outside := [code for code in codes if not code.built_in]:
+            stack.enter_context(loose.importing_as(module for code in outside for module in code.modules))
+            stack.enter_context(inputs.watching())
+        stack.enter_context(isolation.running(codes[-1].cls))
+        yield
+
+
+def _devices() -> list[str]:
+    return ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+
+
+def _unusable(device: str, reason: str) -> BeambenchError:
+    return BeambenchError(f"Cannot use device={device}: {reason}. Choose from: {', '.join(_devices())}.")
+
+
+def _named_files(source: Source) -> dict[str, str]:
+    """A digest of each file that a setting is the name of."""
+    found = {}
+    for name, value in settings.identifying(source).items():
+        is_name = isinstance(value, Path) or (isinstance(value, str) and "." in value)
+        if is_name and os.path.isfile(value):  # noqa: PTH113 (Path's raises if the text is too long)
+            found[name] = file_digest(Path(value))
+    return found
 
 
 def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None = None) -> T:

@@ -15,6 +15,14 @@ class Hybrid(NamedTuple):
     baseband: Tensor  # [batch, rf_chain, stream]; in a link, [batch, subcarrier, rf_chain, stream]
 
 
+class Fitted(NamedTuple):
+    """Marks an instance that beambench has trained or tuned."""
+
+    name: str
+    dataset: str
+    tuned: tuple[str, ...]  # the settings that the search chose
+
+
 class Beamformer:
     """Base of all algorithms. A subclass is a dataclass whose fields are its settings.
 
@@ -22,11 +30,13 @@ class Beamformer:
     method, and `report` last.
     """
 
+    version: ClassVar[int]  # raise it when the same settings give other answers. Without one, every edit counts
     tasks: ClassVar[tuple[str, ...]] = ()  # the first is the default
     hardware: ClassVar[Hardware] = "digital"
     precomputed: ClassVar[bool] = False  # it only looks its answers up, so it has no costs to measure
 
     members: Mapping[str, "Beamformer"] = {}  # set by the harness: those that it `uses`, prepared and fitted
+    _fitted: Fitted | None = None
 
     def uses(self) -> Sequence[str]:
         """The names of registered algorithms that this one is built from."""
@@ -58,6 +68,14 @@ class Beamformer:
 
 def held(value: object) -> Iterator[object]:
     """All that an algorithm keeps in its attributes, networks and containers, each thing once."""
+    return (part for part in _parts(value) if not isinstance(part, Beamformer | nn.Module | dict | list | tuple))
+
+
+def networks(algorithm: Beamformer) -> Iterator[nn.Module]:
+    return (part for part in _parts(algorithm) if isinstance(part, nn.Module))
+
+
+def _parts(value: object) -> Iterator[object]:
     seen, waiting = set(), [value]
     while waiting:
         if id(value := waiting.pop()) in seen:
@@ -67,5 +85,4 @@ def held(value: object) -> Iterator[object]:
             waiting.append(vars(value))
         elif isinstance(value, dict | list | tuple):
             waiting.extend(value.values() if isinstance(value, dict) else value)
-        else:
-            yield value
+        yield value

@@ -29,18 +29,23 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> BeambenchError:
 
 
 def explain(error: BaseException) -> str:
-    """One message for any error. An unexpected one is placed at the last line of plugin code that it passed."""
+    """One message for any error. An unexpected one says where it arose."""
     if isinstance(error, BeambenchError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    message = f"{type(error).__name__}: {error}{place(error)}"
+    if "does not require grad" in message:
+        message += " Scoring runs without gradients: put your own steps under `with torch.enable_grad():`."
+    return " ".join([message, *getattr(error, "__notes__", ())])
+
+
+def place(error: BaseException) -> str:
+    """The last line of plugin code that it passed, if any, as in ` (mine.py, line 5)`."""
     libraries = {"beambench", "numpy", "pluggy", "scipy", "torch", *sys.stdlib_module_names}
     places = [
         f" ({Path(frame.f_code.co_filename).name}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] not in libraries
     ]
-    message = f"{type(error).__name__}: {error}{places[-1] if places else ''}"
-    if "does not require grad" in message:
-        message += " Scoring runs without gradients: put your own steps under `with torch.enable_grad():`."
-    return " ".join([message, *getattr(error, "__notes__", ())])
+    return places[-1] if places else ""

@@ -22,8 +22,14 @@ from beambench.tasks.transmit.precoding import Precoder, Problem
 Function = Callable[..., Any]
 TaskName = Literal["precoding", "link", "tracking"]
 
-# Defaults that a record can hold.
-_SETTING = (int, float, complex, str, tuple, list, Path, np.ndarray, Tensor, type(None))
+
+def _is_setting(value: object) -> bool:
+    """Whether a record can hold it."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str | int) and _is_setting(item) for key, item in value.items())
+    if isinstance(value, tuple | list):
+        return all(map(_is_setting, value))
+    return isinstance(value, int | float | complex | str | Path | np.ndarray | Tensor | None)
 
 
 class _Adapter(Beamformer):
@@ -156,7 +162,7 @@ def algorithm(
             )
         if hasattr(base, parameter.name) or parameter.name in namespace:
             raise BeambenchError(f"{name} has a parameter '{parameter.name}', a name that beambench uses. Rename it.")
-        if isinstance(parameter.default, _SETTING):
+        if _is_setting(parameter.default):
             default = dataclasses.field(default_factory=partial(getattr, parameter, "default"))
             fields.append((parameter.name, Path if isinstance(parameter.default, Path) else Any, default))
     return dataclasses.make_dataclass(name, fields, bases=(base,), namespace=namespace)
@@ -167,8 +173,8 @@ def instance(function: Function, task: Any) -> Beamformer:
     if not isinstance(function, partial):
         return algorithm(function, task=task)()
     usual = {name: p.default for name, p in inspect.signature(function.func).parameters.items()}
-    given = {name: value for name, value in function.keywords.items() if name in usual and isinstance(value, _SETTING)}
-    defaults = {name: usual[name] if isinstance(usual[name], _SETTING) else None for name in given}
+    given = {name: value for name, value in function.keywords.items() if name in usual and _is_setting(value)}
+    defaults = {name: usual[name] if _is_setting(usual[name]) else None for name in given}
     cls: Any = algorithm(partial(function, **defaults), task=task)
     cls._origin = function if function.args or len(given) < len(function.keywords) else function.func
     made: Beamformer = cls(**given)

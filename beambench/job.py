@@ -1,26 +1,41 @@
 """A run's settings, checked and turned into objects before any long work."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from beambench import functions, records
-from beambench.arena import NAME, Arena, Options, choice, instantiate
+from beambench import functions, isolation, records, settings
+from beambench.arena import NAME, Arena, Options, choice, instantiate, running
 from beambench.beamformers import Beamformer
-from beambench.digests import digest
+from beambench.channels.source import Source
+from beambench.digests import digest, file_digest
 from beambench.errors import BeambenchError, UnsupportedError
+from beambench.files import cache_folder
 from beambench.metrics import Cost, Measure, Metric
-from beambench.provenance import UNSURE, code_digest, input_digests, reusable, state_digest
+from beambench.provenance import contents, inputs
+from beambench.provenance.inputs import Inputs
+from beambench.provenance.modules import is_built_in
+from beambench.provenance.versions import Code
 from beambench.randomness import seeded
 from beambench.registry import Registry
 from beambench.tasks.base import Task
+
+
+class Given(NamedTuple):
+    """What tells a caller's own object from another with its name and settings. All are empty for a name."""
+
+    module: str = ""
+    attributes: str = ""
+    captured: str = ""
 
 
 @dataclass
@@ -28,35 +43,63 @@ class Job(Arena):
     """One algorithm in an arena."""
 
     algorithm: Beamformer
-    given_state: str = ""  # a digest of what the caller's instance held
+    given: Given = Given()  # noqa: RUF009 (a tuple)
+    given_data: str = ""  # a digest of what the caller's own dataset holds besides its settings
+    cache: Path = field(default_factory=lambda: cache_folder().absolute())
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any], shared_channels: Path | None = None) -> "Job":
+    def from_config(cls, config: Mapping[str, Any], shared_channels: Path | None = None, refit: bool = False) -> "Job":
         """As `Arena.of`, with an `algo`, which may also be a function and implies the task."""
         options = Options.from_config(config)
-        registry = Registry(options.plugins)
+        registry = Registry.of(options.plugins)
         algo, task = config.get("algo"), config.get("task")
-        state = state_digest(algo)
-        if callable(algo) and not isinstance(algo, type | Beamformer):
-            named = task.get(NAME) if isinstance(task, Mapping) else task
-            algo = functions.instance(algo, registry.tasks.canonical(str(named or "precoding")))
-        algorithm = _new_algorithm(registry, algo, options)
-        source = instantiate(registry.sources, config.get("dataset"), "dataset")
-        task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), None))
-        return cls(options, registry, source, task, algorithm, state, shared_channels=shared_channels)
+        attributes = ""
+        with isolation.contained():
+            if isinstance(algo, Beamformer) and algo._fitted and refit:
+                algo = _unfitted(algo, algo._fitted.tuned, options)
+            elif isinstance(algo, Beamformer):
+                attributes = contents.attributes_digest(algo)
+            elif callable(algo) and not isinstance(algo, type):
+                named = task.get(NAME) if isinstance(task, Mapping) else task
+                algo = functions.instance(algo, registry.tasks.canonical(str(named or "precoding")))
+            algorithm = _new_algorithm(registry, algo, options)
+            source = instantiate(registry.sources, config.get("dataset"), "dataset")
+            task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), None))
+            given = Given(attributes=attributes)
+            if type(algorithm) not in registry.algorithms.values():
+                module = type(algorithm).__module__.removesuffix("__main__")
+                given = Given(module, attributes, contents.captured_digest(type(algorithm)))
+            data = ""
+            if isinstance(config.get("dataset"), Source) and not is_built_in(type(source).__module__):
+                data = contents.attributes_digest(config["dataset"])
+            return cls(options, registry, source, task, algorithm, given, data, shared_channels=shared_channels)
 
     def __post_init__(self) -> None:
-        self.algo = choice(self.registry.algorithms, self.algorithm)  # before any tuning
+        registry, fitted = self.registry, self.algorithm._fitted
+        self.frozen = fitted is not None
+        self._settings = settings.values(self.algorithm)  # before any tuning, as is the next
+        self.algo = choice(registry.algorithms, self.algorithm)
+        if fitted:
+            changed = self.algo.changed | {"fitted_on": fitted.dataset}
+            self.algo = self.algo.model_copy(update={"name": fitted.name, "changed": changed})
         if self.options.out:
-            self.registry.algorithms.check_publishable(type(self.algorithm))
-            self.registry.sources.check_publishable(type(self.requested_source))
-        self.metrics = _metrics(self.registry, self.options.metrics, self.task_name)
+            registry.algorithms.check_publishable(type(self.algorithm))
+            registry.sources.check_publishable(type(self.requested_source))
+        self.code = registry.algorithms.code(type(self.algorithm))
+        self.metrics = _metrics(registry, self.options.metrics, self.task_name)
         if self.algorithm.precomputed:
             self.metrics = {name: metric for name, metric in self.metrics.items() if not isinstance(metric, Cost)}
-        self.members = {
-            name: replace(self, algorithm=_new_algorithm(self.registry, name, self.options), given_state="")
-            for name in self.algorithm.uses()
-        }
+        self.members: dict[str, Job] = {}
+        for name in self.algorithm.uses():
+            member = self.algorithm.members[name] if fitted else _new_algorithm(registry, name, self.options)
+            self.members[name] = replace(self, algorithm=member, given=Given())
+
+    def reset_algorithm(self) -> None:
+        """As it was before `prepare`. It stays the same object, which others may hold."""
+        with seeded(self.options.fit_seed, "construct"):
+            fresh = type(self.algorithm)(**self._settings)
+        vars(self.algorithm).clear()
+        vars(self.algorithm).update(vars(fresh))
 
     def folds(self) -> list["Job"]:
         """This job, which is the first fold, and one with a copy of the algorithm for each other."""
@@ -77,45 +120,89 @@ class Job(Arena):
 
     @cached_property
     def header(self) -> records.Header:
-        return records.Header(
-            task=choice(self.registry.tasks, self.task),
-            task_version=self.task.version,
-            dataset=self.dataset,
-            algo=self.algo,
-            hardware=self.algorithm.hardware,
-            plugins=[str(file) for file in self.options.plugins],
-            seed=self.options.seed,
-            fit_seed=self.options.fit_seed,
-            device=self.device.type,
-            code={
-                "algo": _joined(code_digest(type(job.algorithm)) for job in self._family()),
-                "inputs": _joined(part for job in self._family() for part in job._inputs()),
-                "dataset": code_digest(type(self.requested_source)),
-            },
-            versions={"python": python_version()} | {p: version(p) for p in ("beambench", "torch", "numpy")},
-            machine=_machine(self.device),
-        )
+        with self.reading():
+            return records.Header(
+                task=choice(self.registry.tasks, self.task),
+                task_version=self.task.version,
+                dataset=self.dataset,
+                algo=self.algo,
+                instance=digest(self.given) if any(self.given) else None,
+                hardware=self.algorithm.hardware,
+                plugins=[str(file) for file in self.options.plugins],
+                seed=self.options.seed,
+                fit_seed=self.options.fit_seed,
+                device=self.device.type,
+                code={
+                    "algo": self.code.version,
+                    **{f"member {job.algo.name}": job.code.version for job in self.family[1:]},
+                    "inputs": _files_digest([job.algorithm for job in self.family]),
+                    "dataset": self.dataset_code.version,
+                },
+                versions=_library_versions(),
+                machine=_machine(self.device),
+            )
 
     @cached_property
-    def metric_code(self) -> dict[str, str]:
-        """A digest for each registered metric."""
-        by_module = {cls.__module__.partition(".")[0]: cls for cls in self.registry.metrics.values()}
-        digests = {root: code_digest(cls) for root, cls in by_module.items()}
-        return {name: digests[cls.__module__.partition(".")[0]] for name, cls in self.registry.metrics.items()}
+    def family(self) -> list["Job"]:
+        """This job, and those of its members at any depth."""
+        return [self, *(job for member in self.members.values() for job in member.family)]
 
-    def _family(self) -> Iterator["Job"]:
-        yield self
-        for member in self.members.values():
-            yield from member._family()
+    @cached_property
+    def metric_code(self) -> dict[str, Code]:
+        return {name: self.registry.metrics.code(type(metric)) for name, metric in self.metrics.items()}
 
-    def _inputs(self) -> list[str]:
-        """Stored answers are always read again: each seed has its own file."""
-        return [self.given_state, UNSURE * self.algorithm.precomputed, *input_digests(self.algorithm).values()]
+    @cached_property
+    def _codes(self) -> list[Code]:
+        """The dataset's, the members', and last the algorithm's."""
+        return [self.dataset_code, *(job.code for job in reversed(self.family))]
+
+    @property
+    def built_in(self) -> bool:
+        return all(code.built_in for code in (*self._codes, *self.metric_code.values()))
+
+    def running(self) -> AbstractContextManager[None]:
+        """For all that calls its plugins."""
+        _ = self.header, self.code_digest  # of the code and data as they are before the run
+        return running([*self.metric_code.values(), *self._codes])
+
+    @cached_property
+    def code_digest(self) -> str:
+        """Of all that is known to fix its answers before it runs, settings apart."""
+        return digest([[code.digest for code in self._codes], self.header.code])
+
+    @cached_property
+    def reusable(self) -> bool:
+        """Whether `code_digest` and `inputs` tell it from every other run. Stored answers are always read again."""
+        holds_more = self.given.attributes or self.given.captured or self.given_data or self.algorithm.precomputed
+        return not holds_more and all(code.reusable for code in self._codes)
+
+    def opened(self) -> Inputs:
+        """The files, source apart, that its algorithms have read so far."""
+        sources = [source for job in self.family for source in job.code.sources]
+        code, opened = {str(source.path) for source in sources}, inputs.opened_by(sources)
+        return {path: state for path, state in opened.items() if path not in code and Path(path).is_file()}
+
+    def inputs(self, metrics: bool = False) -> Inputs:
+        """The files that its plugins have read or name, and the libraries. A built-in dataset states its own data."""
+        plugins = [(job.code, job._settings) for job in self.family]
+        plugins.append((self.dataset_code, settings.values(self.requested_source)))
+        values = [own for code, own in plugins if not code.built_in]
+        codes = [*self._codes, *self.metric_code.values()] if metrics else self._codes
+        sources = [source for code in codes for source in code.sources]
+        return inputs.libraries() | inputs.states(inputs.named(values, sources)) | inputs.opened_by(sources)
 
 
-def _joined(digests: Iterable[str]) -> str:
-    parts = list(digests)
-    return UNSURE * (not reusable(*parts)) + digest(parts)
+def _files_digest(algorithms: list[Beamformer]) -> str:
+    """Of the files that their settings name, such as weights. Empty if there are none."""
+    values = [settings.identifying(algorithm) for algorithm in algorithms if not algorithm.precomputed]
+    files = [path for path in inputs.paths_in(values) if os.path.isfile(path)]  # noqa: PTH113 (text may be too long)
+    return file_digest(*files) if files else ""
+
+
+def _unfitted(algorithm: Beamformer, tuned: tuple[str, ...], options: Options) -> Beamformer:
+    kept = {name: value for name, value in settings.values(algorithm).items() if name not in tuned}
+    with seeded(options.fit_seed, "construct"):
+        return type(algorithm)(**kept)
 
 
 def _new_algorithm(registry: Registry, given: Any, options: Options) -> Beamformer:
@@ -127,15 +214,21 @@ def _metrics(registry: Registry, names: tuple[str, ...] | None, task: str) -> di
     """The task's headline, then the chosen metrics."""
     serving = {name: cls for name, cls in registry.metrics.items() if task in (cls.tasks or (task,))}
     chosen = set(serving if names is None else map(registry.metrics.canonical, names))
-    for name in chosen - serving.keys():
-        raise BeambenchError(f"The metric '{name}' does not serve the task '{task}'. Leave it out.")
+    if unserved := sorted(chosen - serving.keys()):
+        raise BeambenchError(f"The metric '{unserved[0]}' does not serve the task '{task}'. Leave it out.")
     headline = next(name for name, cls in serving.items() if issubclass(cls, Metric) and task in cls.ranks)
     return {
         name: cls() for name, cls in ({headline: serving[headline]} | serving).items() if name in {headline, *chosen}
     }
 
 
+@cache
+def _library_versions() -> dict[str, str]:
+    return {"python": python_version()} | {name: version(name) for name in ("beambench", "torch", "numpy")}
+
+
 def _machine(device: torch.device) -> records.Machine:
-    cpu = str(torch.cpu.get_capabilities()["cpu_name"])
-    processor = torch.cuda.get_device_name(device) if device.type == "cuda" else cpu
-    return records.Machine(processor=processor, threads=torch.get_num_threads())
+    """A cluster's login node, which only looks for records, need not have the job's GPU."""
+    has_gpu = device.type == "cuda" and device.index < torch.cuda.device_count()
+    processor = torch.cuda.get_device_name(device) if has_gpu else torch.cpu.get_capabilities()["cpu_name"]
+    return records.Machine(processor=str(processor), threads=torch.get_num_threads())

@@ -14,6 +14,7 @@ from beambench.beamformers import Beamformer
 class Measure:
     """What every kind declares. A subclass is a dataclass."""
 
+    version: ClassVar[int]  # raise it when its definition changes. Without one, every edit counts
     tasks: ClassVar[tuple[str, ...]] = ()  # empty: every task
     unit: ClassVar[str] = ""
     better: ClassVar[Literal["higher", "lower"] | None] = None  # None: it ranks nothing

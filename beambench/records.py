@@ -2,6 +2,8 @@
 
 import json
 import math
+from codecs import BOM_UTF8
+from collections.abc import Container
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final, Literal, Self
@@ -12,18 +14,20 @@ from pydantic import (
     AwareDatetime,
     BaseModel,
     ConfigDict,
+    Field,
     PositiveInt,
     ValidationError,
     field_serializer,
     model_validator,
 )
 
+from beambench import format_1
 from beambench.digests import digest
 from beambench.errors import BeambenchError, explain
 from beambench.files import write_atomically
 from beambench.settings import to_text
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 Better = Literal["higher", "lower"] | None
 
@@ -35,6 +39,11 @@ def rounded(values: ArrayLike, digits: int) -> Any:
 
 class _Model(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+def _added() -> Any:
+    """A field that a record may lack, as those of format 1 do."""
+    return Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Choice(_Model):
@@ -71,13 +80,14 @@ class Header(_Model):
     task_version: int
     dataset: Dataset
     algo: Choice
+    instance: str | None = _added()  # tells a caller's object, such as a trained network, from others of its name
     hardware: str
     plugins: list[str]
     seed: int
     fit_seed: int
     device: str
-    code: dict[str, str]  # digests of the code of the algo and dataset, and of the algo's input files
-    versions: dict[str, str]
+    code: dict[str, str]  # read it through `Record.versions`
+    versions: dict[str, str]  # of Python and the libraries
     machine: Machine
 
     @property
@@ -86,9 +96,14 @@ class Header(_Model):
         return digest([self.task.name, self.task_version, self.task.changed, self.dataset.identity])
 
     @property
+    def row(self) -> tuple[Any, ...]:
+        """A board pools the records that agree on this."""
+        return self.algo.name, self.algo.changed, *([self.instance] if self.instance else [])
+
+    @property
     def key(self) -> str:
         """A rerun with the same key replaces the record."""
-        return digest([self.board, self.algo.name, self.algo.changed, self.seed, self.fit_seed, self.device])
+        return digest([self.board, *self.row, self.seed, self.fit_seed, self.device])
 
     def path(self, folder: Path) -> Path:
         return folder / "records" / f"{self.key}.json"
@@ -171,20 +186,35 @@ def _has_shape(table: list[list[float]], rows: int, columns: int) -> bool:
 
 
 class Record(_Model):
-    format: Literal[1]
+    format: Literal[1, 2]
     created: AwareDatetime
     header: Header
     conditions: list[dict[str, float]]
     block_sizes: list[PositiveInt]
-    checksum: tuple[float, float]  # of the test channels
+    checksum: tuple[float, float]  # sums over the test channels
+    fingerprint: tuple[float, float] | None = _added()  # random projections of them, which any reordering moves
     headline: str
     scores: dict[str, Score]
     costs: dict[str, Expense]
     traces: dict[str, Series]
-    measured_by: dict[str, str]  # a digest of each metric's code, even if it had to be left out
+    measured_by: dict[str, str]  # each metric, even one that had to be left out: see `metric_versions`
     curves: dict[str, list[float]]  # from the fit, by epoch
     tuned: dict[str, float]  # settings that the search chose
     reports: dict[str, dict[str, float]]  # the algorithm's own figures, by split
+    report_episodes: dict[str, int] | None = _added()  # how many each of those saw
+    opened: dict[str, str] | None = _added()  # digests of the paths and contents of the files that plugins read
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the `algo`, each `member NAME` and the `dataset`, and a digest of the algorithm's `inputs`."""
+        header = self.header
+        if self.format == 1:
+            return format_1.versions(header.code, header.algo.name, header.algo.settings, header.dataset.name)
+        return header.code
+
+    @property
+    def metric_versions(self) -> dict[str, str]:
+        return format_1.metric_versions(self.measured_by) if self.format == 1 else self.measured_by
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -204,7 +234,28 @@ class Record(_Model):
     def has_channels_of(self, other: "Record") -> bool:
         """But for the rounding of another machine."""
         pairs = zip(self.checksum, other.checksum, strict=True)
-        return all(math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9 * sum(self.checksum)) for a, b in pairs)
+        if not all(math.isclose(a, b, rel_tol=1e-5, abs_tol=1e-9 * sum(self.checksum)) for a, b in pairs):
+            return False
+        if self.fingerprint is None or other.fingerprint is None:
+            return True
+        return bool(np.allclose(self.fingerprint, other.fingerprint, rtol=1e-5, atol=0))
+
+    def episodes_reported(self, split: str) -> int:
+        """How many the algorithm's own report saw in that split."""
+        if self.report_episodes is None:
+            return format_1.episodes_reported(self.header.task.settings, split)
+        return self.report_episodes[split]
+
+    def has_code_of(self, other: "Record") -> bool:
+        """The same algorithm, with the same members and files. A file that only one of them read does not count."""
+        ours, theirs = (record.versions | {"dataset": ""} for record in (self, other))
+        read = other.opened or {}
+        return ours == theirs and all(read.get(path, was) == was for path, was in (self.opened or {}).items())
+
+    def without(self, metrics: Container[str]) -> "Record":
+        parts = {part: getattr(self, part) for part in ("scores", "traces", "costs", "measured_by")}
+        kept = {part: {name: x for name, x in named.items() if name not in metrics} for part, named in parts.items()}
+        return self.model_copy(update=kept)
 
     def save(self, folder: Path) -> Path:
         path = self.header.path(folder)
@@ -214,12 +265,14 @@ class Record(_Model):
     @staticmethod
     def load(path: Path) -> "Record":
         try:
-            return _parsed(path.read_bytes())
+            return _parsed(path.read_bytes().removeprefix(BOM_UTF8))
         except ValidationError as error:
             first = error.errors()[0]
             if first["loc"] == ("format",) and first["type"] == "literal_error":
                 found = json.dumps(first["input"])
-                raise BeambenchError(f"{path} has format {found}, not {FORMAT}. Upgrade beambench.") from error
+                raise BeambenchError(
+                    f"{path} has format {found}, and the newest known is {FORMAT}. Upgrade beambench."
+                ) from error
             fault = ": ".join(
                 filter(None, [".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")])
             )
@@ -234,7 +287,7 @@ def _parsed(content: bytes) -> Record:
 def load_folder(folder: Path) -> tuple[list[Record], list[str]]:
     """A results folder's records, and a message for each file that could not be read."""
     records, problems = [], []
-    for path in sorted((folder / "records").glob("*.json")):
+    for path in sorted((folder / "records").glob("[!.]*.json")):  # macOS leaves a ._ file beside each on some disks
         try:
             records.append(Record.load(path))
         except (BeambenchError, OSError) as error:

@@ -1,24 +1,27 @@
 """Finds the plugins, installed or loose, and the classes that they name."""
 
-import importlib.util
 import inspect
+import os
 import re
 import sys
-from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
-from importlib.metadata import entry_points
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic, TypeVar, cast
 
 import pluggy
 
-from beambench import functions, hooks
+from beambench import functions, hooks, isolation, loose
 from beambench.beamformers import Beamformer, Hardware
 from beambench.channels.source import Source
-from beambench.digests import digest
 from beambench.errors import BeambenchError, explain, unknown
 from beambench.metrics import Measure
+from beambench.provenance import inputs
+from beambench.provenance.modules import built_in_packages
+from beambench.provenance.versions import Code
 from beambench.settings import defaults, validate
 from beambench.tasks.base import Task
 from beambench.tasks.tracking.task import Tracking
@@ -49,6 +52,9 @@ class Catalog(dict[str, type[T]], Generic[T]):
     def name_of(self, cls: type[T]) -> str:
         """The registered name of a class, or else its own."""
         return next((name for name in self if self[name] is cls), cls.__name__)
+
+    def code(self, cls: type[T]) -> Code:
+        return Code(cls, registered=cls in self.values())
 
     def checked_class(self, name: str, cls: Any) -> type[T]:
         if not (inspect.isclass(cls) and issubclass(cls, self.base) and _settings_are_fields(cls)):
@@ -99,35 +105,42 @@ class Registry:
         self.tasks.update(precoding=Precoding, link=Link, tracking=Tracking)
         self.broken: dict[str, str] = {}
 
-        points = [(bool(p.dist and p.dist.name == _BUILT_IN), p) for p in entry_points(group="beambench")]
-        for built_in, point in sorted(points, key=lambda item: (not item[0], item[1].value)):
+        for point in _entry_points(_installation()):
             try:
-                self._add(point.load, _BUILT_IN if built_in else point.value)
-            except (Exception, SystemExit) as error:
+                self._add(_import(point), _BUILT_IN if _is_built_in(point) else point.value)
+            except Exception as error:
                 self.broken[point.value] = explain(error)
-        for file in {file.resolve(): file for file in files}.values():
-            try:
-                self._add(partial(_import_file, file), str(file))
-            except (Exception, SystemExit) as error:
-                raise BeambenchError(f"Cannot load the plugin {file}: {explain(error)}") from error
+        for file in _distinct(files):
+            with _loading(file):
+                self._add(loose.load(file), str(file))
 
-    def _add(self, load: Callable[[], object], owner: str) -> None:
+    @staticmethod
+    def of(files: Iterable[Path] = ()) -> "Registry":
+        """The same one as before, unless a plugin has been installed or edited since."""
+        loaded = []
+        for file in _distinct(files):
+            with _loading(file):
+                loaded.append((file, loose.load(file)))
+        return _shared(_installation(), tuple(loaded))
+
+    def _add(self, plugin: object, owner: str) -> None:
         """Add all of a plugin's names, or none if one is faulty."""
         manager = pluggy.PluginManager("beambench")
         manager.add_hookspecs(hooks)
-        manager.register(load())
+        manager.register(plugin)
         manager.check_pending()
         offers: list[tuple[Catalog[Any], pluggy.HookCaller]] = [
             (self.algorithms, manager.hook.beambench_beamformers),
             (self.sources, manager.hook.beambench_channel_sources),
             (self.metrics, manager.hook.beambench_metrics),
         ]
-        found = [
-            (catalog, name, functions.algorithm(item) if inspect.isfunction(item) else item)
-            for catalog, hook in offers
-            for named in hook()
-            for name, item in named.items()
-        ]
+        with isolation.contained(), loose.importing_as([getattr(plugin, "__name__", "")]):
+            found = [
+                (catalog, name, functions.algorithm(item) if inspect.isfunction(item) else item)
+                for catalog, hook in offers
+                for named in hook()
+                for name, item in named.items()
+            ]
         if not found:
             raise BeambenchError("It names nothing. Decorate its hook with @beambench.hookimpl.")
         for catalog, name, cls in found:
@@ -138,22 +151,40 @@ class Registry:
             catalog.canonical(name)
 
 
-def _import_file(file: Path) -> ModuleType:
-    if file.suffix != ".py" or not file.is_file():
-        raise BeambenchError("There is no such Python file.")
-    module = _executed(file.resolve(), file.read_bytes())
-    sys.modules[module.__name__] = module
-    return module
+@lru_cache(maxsize=16)
+def _shared(_installed: object, loaded: tuple[tuple[Path, ModuleType], ...]) -> Registry:
+    return Registry(file for file, _ in loaded)
 
 
-@lru_cache(maxsize=64)
-def _executed(file: Path, code: bytes) -> ModuleType:
-    """A loose file runs under a name of its own, so that it shadows no module. It may import its neighbours."""
-    spec = importlib.util.spec_from_file_location(f"beambench_file_{digest(str(file))}", file)
-    assert spec is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
-    # Compiled here: Python's bytecode cache misses an edit made within the same second.
-    exec(compile(code, file, "exec", dont_inherit=True), vars(module))
-    return module
+def _distinct(files: Iterable[Path]) -> Iterable[Path]:
+    return {file.resolve(): file for file in files}.values()
+
+
+@contextmanager
+def _loading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise BeambenchError(f"Cannot load the plugin {file}: {explain(error)}") from error
+
+
+def _installation() -> tuple[tuple[str, int], ...]:
+    """It changes when a package is installed or removed."""
+    return tuple((entry, os.stat(entry).st_mtime_ns) for entry in sys.path if os.path.isdir(entry))  # noqa: PTH112, PTH116
+
+
+@lru_cache(maxsize=1)
+def _entry_points(_installed: object) -> list[EntryPoint]:
+    """The built-in ones first."""
+    return sorted(entry_points(group="beambench"), key=lambda point: (not _is_built_in(point), point.value))
+
+
+def _is_built_in(point: EntryPoint) -> bool:
+    return point.module in built_in_packages()
+
+
+def _import(point: EntryPoint) -> object:
+    if _is_built_in(point) or point.module in sys.modules:
+        return point.load()
+    with isolation.importing(point.module), inputs.watching():
+        return point.load()

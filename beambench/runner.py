@@ -1,24 +1,24 @@
 """Runs one job: admit, fit, score, measure the costs, and write the record."""
 
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from beambench import limits
+from beambench import limits, storing
 from beambench.bars import progress
 from beambench.beamformers import Beamformer
+from beambench.cache import Fit
 from beambench.channels.source import Split
-from beambench.errors import BeambenchError
-from beambench.fitting import Fit, admit, fit
+from beambench.digests import digest
+from beambench.fitting import admit, fit
 from beambench.job import Job
 from beambench.metrics import Cost, Metric, Workload
-from beambench.provenance import reusable
+from beambench.provenance import contents
+from beambench.provenance.inputs import Inputs
 from beambench.randomness import seeded
 from beambench.records import FORMAT, Expense, Record
 from beambench.report import csv, terminal
@@ -52,61 +52,54 @@ class Result:
 
 
 def execute(job: Job) -> Result:
-    header, folds, out = job.header, job.folds(), job.options.out
-    limits.admit_scores(job)
-    for fold in folds:
-        admit(fold)
-    if out:  # fail now, not after the work
-        header.path(out).parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=header.path(out).parent).close()
-    fitted, *_ = [fit(fold) for fold in folds]
+    out = job.options.out
+    records = out and job.header.path(out).parent.absolute()
+    with job.running():
+        limits.admit_scores(job)
+        folds = job.folds()
+        for fold in folds:
+            admit(fold)
+        if records:  # fail now, not after the work
+            records.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=records).close()
+        result, inputs = _compute(job, folds)
+    contents.note_own_changes(type(job.algorithm), job.given.captured)
+    if out:
+        storing.save(job, result.record, inputs, out)
+    return result
+
+
+def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
+    """Also returns all the files that it used."""
+    fits = [fit(fold) for fold in folds]
+    fitted = fits[0]
     with seeded(job.options.fit_seed, "score", job.device), torch.no_grad():
         scores = score(folds)
         costs = _costs(job, fitted)
-        reports = _reports(job)
+        reports, report_episodes = _reports(job)
     metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
+    opened = {path: state for done in fits for path, state in done.opened.items()} | job.opened()
     record = Record(
         format=FORMAT,
         created=datetime.now(UTC),
-        header=header,
+        header=job.header,
         conditions=job.stage.conditions,
         block_sizes=scores.block_sizes.tolist(),
         checksum=scores.checksum.tolist(),
+        fingerprint=scores.fingerprint.tolist(),
         headline=next(iter(metrics)),
         scores={name: scores.reduce(name, metrics[name]) for name in scores.numerators},
         costs=costs,
-        measured_by={name: job.metric_code[name] for name in job.metrics},
+        measured_by={name: code.version for name, code in job.metric_code.items()},
         traces=scores.traces,
         curves=fitted.curves,
         tuned=fitted.tuned,
         reports=reports | _by_fold(folds, scores.values(next(iter(metrics)))),
+        report_episodes=report_episodes or None,
+        opened={digest(path): state for path, state in opened.items()} or None,
     )
-    if out:
-        _with_earlier_metrics(job, record).save(out)
-    return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm)
-
-
-def stored(job: Job, folder: Path | None) -> Record | None:
-    """The job's record in a results folder, if the same code made it."""
-    if folder and folder.is_dir() and reusable(*job.header.code.values()):
-        with suppress(FileNotFoundError, BeambenchError):
-            record = Record.load(job.header.path(folder))
-            return record if record.header.code == job.header.code else None
-    return None
-
-
-def _with_earlier_metrics(job: Job, record: Record) -> Record:
-    """A rerun for a few metrics keeps the others, unless their code or the channels have changed."""
-    if (earlier := stored(job, job.options.out)) is None or not earlier.has_channels_of(record):
-        return record
-    valid = {name for name, code in earlier.measured_by.items() if job.metric_code.get(name, code) == code}
-    if earlier.header.machine != record.header.machine:
-        valid -= earlier.costs.keys()
-    merged = {
-        part: {name: value for name, value in getattr(earlier, part).items() if name in valid} | getattr(record, part)
-        for part in ("scores", "traces", "costs", "measured_by")
-    }
-    return record.model_copy(update=merged)
+    inputs = {path: state for done in fits for path, state in done.inputs.items()} | job.inputs(metrics=True)
+    return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm), inputs
 
 
 def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
@@ -132,12 +125,13 @@ def _by_fold(folds: list[Job], headline: Values) -> dict[str, dict[str, float]]:
     return {"folds": figures | {"standard deviation over folds": float(np.std(means, ddof=1))}}
 
 
-def _reports(job: Job) -> dict[str, dict[str, float]]:
-    if not job.algorithm.defines("report"):
-        return {}
-    splits: list[Split] = ["validation", "test"] if job.algorithm.defines("fit") else ["test"]
-    reports = {
-        split: dict(job.algorithm.report(job.stage.estimates(job.stage.feed(split).head(limits.REPORT_EPISODES))))
-        for split in splits
-    }
-    return {split: report for split, report in reports.items() if report}
+def _reports(job: Job) -> tuple[dict[str, dict[str, float]], dict[str, int]]:
+    """The algorithm's own figures on each split, and how many episodes it saw there."""
+    reports, episodes = {}, {}
+    if job.algorithm.defines("report"):
+        splits: list[Split] = ["validation", "test"] if job.algorithm.defines("fit") and not job.frozen else ["test"]
+        for split in splits:
+            feed = job.stage.feed(split).head(limits.REPORT_EPISODES)
+            if report := dict(job.algorithm.report(job.stage.estimates(feed))):
+                reports[str(split)], episodes[str(split)] = report, len(feed)
+    return reports, episodes

@@ -1,6 +1,8 @@
 """Scores a fitted algorithm on the test episodes, and reduces the values to what a record keeps."""
 
+import copy
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeGuard
 
@@ -8,10 +10,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from beambench import isolation
 from beambench.bars import progress
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.job import Job
 from beambench.metrics import Cost, Metric, Points, Ratio, Trace
+from beambench.randomness import Random
 from beambench.records import Blocks, Expense, Score, Series, rounded
 from beambench.statistics import Floats, median
 
@@ -31,6 +35,7 @@ class Scores:
     denominators: dict[str, Values] = field(default_factory=dict)  # of ratios only
     traces: dict[str, Series] = field(default_factory=dict)
     checksum: Floats = field(default_factory=lambda: np.zeros(2))
+    fingerprint: Floats = field(default_factory=lambda: np.zeros(2))
 
     def add(self, name: str, measured: object, shape: tuple[int, int], condition: int, episodes: range) -> None:
         parts = measured if isinstance(measured, Ratio) else (measured,)
@@ -105,12 +110,15 @@ def score(folds: Sequence[Job]) -> Scores:
 
     for episodes, condition, trial in progress(trials(), "scoring", len(chunks) * shape[0]):
         scores.checksum += trial.checksum.sum(0).numpy(force=True)
+        if condition == 0:
+            scores.fingerprint += _fingerprint(trial.channel, episodes)
         for name, metric in list(wanted.items()):
             try:
-                if isinstance(metric, Trace):
-                    tracers[name].add(trial, episodes, condition)
-                else:
-                    scores.add(name, metric.measure(trial), shape, condition, episodes)
+                with nullcontext(trial) if job.metric_code[name].built_in else _lent(trial, type(metric)) as own:
+                    if isinstance(metric, Trace):
+                        tracers[name].add(own, episodes, condition)
+                    else:
+                        scores.add(name, metric.measure(own), shape, condition, episodes)
             except UnsupportedError as error:  # a variant that the algorithm or the data cannot give
                 if job.options.metrics is not None:
                     raise UnsupportedError(f"The metric '{name}' needs a second run. Leave it out. {error}") from error
@@ -118,6 +126,30 @@ def score(folds: Sequence[Job]) -> Scores:
                     store.pop(name, None)
     scores.traces = {name: tracer.series(shape[1]) for name, tracer in tracers.items()}
     return scores
+
+
+def _fingerprint(channel: torch.Tensor, episodes: range) -> Floats:
+    """[episode, ...] -> [2]. It moves if episodes, users or antennas change places, or entries are conjugated."""
+    entries = channel.flatten(1).to("cpu", torch.complex128)
+    direction = Random(("fingerprint",), range(entries.shape[1])).complex_normal()
+    weights = Random(("fingerprint weights",), episodes).uniform()
+    return (weights @ torch.view_as_real(entries @ direction).abs()).numpy()
+
+
+@contextmanager
+def _lent(trial: Any, metric: type) -> Iterator[Any]:
+    """A trial whose tensors a plugin's metric may change in place, with no effect on other metrics."""
+    algorithms_state = isolation.current()
+
+    def variant(**changes: Any) -> Any:
+        with isolation.contained(algorithms_state):
+            return copy.deepcopy(trial.variant(**changes))
+
+    own = copy.copy(trial)
+    vars(own).update({name: copy.deepcopy(value) for name, value in vars(trial).items() if not name.startswith("_")})
+    own.variant = variant
+    with isolation.running(metric):
+        yield own
 
 
 def expense(cost: Cost, samples: Sequence[float]) -> Expense:

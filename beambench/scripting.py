@@ -34,16 +34,23 @@ class Keywords(TypedDict, total=False):
     device: str
     metrics: Sequence[str] | None
     plugins: Sequence[str | Path]
+    force: bool
 
 
 def run(
-    algo: Algorithm, dataset: Dataset = "clustered", *, out: str | Path | None = None, **options: Unpack[Keywords]
+    algo: Algorithm,
+    dataset: Dataset = "clustered",
+    *,
+    out: str | Path | None = None,
+    refit: bool = False,
+    **options: Unpack[Keywords],
 ) -> Result:
     """Score an algorithm as `beambench run` does. It writes a record and the pages only if `out` names a folder.
 
     `algo` is a name, an instance, settings with a "name", or a function as `beambench.algorithm` takes it.
+    An earlier result's `algorithm` is scored as it was fitted, unless `refit` has it start again from its settings.
     """
-    job = Job.from_config({"algo": algo, "dataset": dataset, "out": out, **options})
+    job = Job.from_config({"algo": algo, "dataset": dataset, "out": out, **options}, refit=refit)
     if job.options.out:
         publish.check_folder(job.options.out)
     result = execute(job)
@@ -58,8 +65,10 @@ def draw(dataset: Dataset, split: Split = "test", **options: Unpack[Keywords]) -
     Precoding, the default: [episode, user, antenna]. Link: [episode, subcarrier, user_antenna, antenna].
     Tracking: [episode, slot, user, antenna], at noise of power 1, the conditions taking turns among the episodes.
     """
-    stage = Arena.of({"dataset": dataset, **options}).stage
-    return stage.channels(stage.feed(validate(Split, split, "split")))
+    arena = Arena.of({"dataset": dataset, **options})
+    arena.check_device()
+    with arena.reading():
+        return arena.stage.channels(arena.stage.feed(validate(Split, split, "split")))
 
 
 def check(algo: Algorithm, **options: Unpack[Keywords]) -> None:
@@ -94,7 +103,7 @@ def _records(runs: Iterable[Result | Record]) -> list[Record]:
     given, code, scores = list(runs), dict[object, object](), dict[object, object]()
     for record in (run.record for run in given if isinstance(run, Result)):
         header, headline = record.header, record.scores[record.headline]
-        same_code = code.setdefault((header.board, header.algo.label), header.code) == header.code
+        same_code = code.setdefault((header.board, repr(header.row)), header.code) == header.code
         if not (same_code and scores.setdefault(header.key, headline) == headline):
             raise BeambenchError(
                 f"Different algorithms are called '{header.algo.label}'. Make what differs a parameter and set it "

@@ -3,8 +3,10 @@
 import dataclasses
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -34,7 +36,7 @@ def build(cls: type[T], values: Mapping[str, Any], prefix: str, owner: str) -> T
     settings = defaults(cls)
     for name in values.keys() - settings.keys():
         raise unknown(f"{owner} setting", f"{prefix}{name}", [prefix + known for known in settings])
-    types = get_type_hints(cls, include_extras=True)
+    types = _types(cast(type, cls))
     settings |= values
     for name, value in settings.items():
         if value is dataclasses.MISSING:
@@ -42,6 +44,19 @@ def build(cls: type[T], values: Mapping[str, Any], prefix: str, owner: str) -> T
         if name in values and not isinstance(value, Tunable):
             settings[name] = validate(types[name], value, prefix + name)
     return cls(**settings)
+
+
+def is_text(cls: type, name: str) -> bool:
+    """Whether that is a setting which takes text, and no number."""
+    annotation = _types(cls).get(name)
+    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    kinds = {get_args(option)[0] if get_origin(option) is Annotated else option for option in options}
+    return bool(kinds & {str, Path}) and not kinds & {int, float}
+
+
+@lru_cache(maxsize=256)
+def _types(cls: type) -> dict[str, Any]:
+    return get_type_hints(cls, include_extras=True)
 
 
 def validate(annotation: Any, value: Any, key: str) -> Any:

@@ -103,7 +103,6 @@ class Rate(beambench.Metric):
 def _run(algo, task, metrics=None):
     job = Job.from_config({"algo": algo, "dataset": Drifting(), "task": task, "out": None, "metrics": []})
     job.metrics = {"rate": Rate()} | (metrics or {})
-    job.metric_code["rate"] = ""
     return execute(job)
 
 

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from beambench import isolation
 from beambench.channels.sharing import SharedChannels
 from beambench.channels.source import Channels, Motion, Request, Sizes, Source, Split
 from beambench.errors import BeambenchError, UnsupportedError
@@ -67,7 +68,8 @@ class Feed:
         return self.shared.get(self.request, self._draw) if self.shared else self._draw()
 
     def _draw(self) -> tuple[Tensor, Tensor]:
-        channels = self.source.draw(self.request)
+        with isolation.running(type(self.source)):
+            channels = self.source.draw(self.request)
         if not (isinstance(channels, Channels) and isinstance(channels.values, Tensor)):
             raise BeambenchError("The dataset's draw must return beambench.Channels(values), with a torch.Tensor.")
         values, gain = channels

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
 
-import safetensors.torch
 import torch
 from torch import Tensor
 
 from beambench import settings, tuning
+from beambench.cache import packed
 from beambench.checks.specimens import Oddity, Specimen, Subject, scores, trials
 from beambench.errors import BeambenchError, UnsupportedError, explain
-from beambench.fitting import fit, serialised
+from beambench.fitting import fit, restore
 
 _OTHER_SIZES: dict[str, list[dict[str, Any]]] = {
     "precoding": [
@@ -122,9 +122,8 @@ def saving_and_loading(subject: Subject) -> None:
         fit(member, cached=False)
     cure = "`state` must return all that `fit` set, as a dict of tensors, and `restore` must set it all again."
     with _case("its state saved and loaded", cure):
-        state = safetensors.torch.load(serialised(trained))
-        job.algorithm.restore({name: tensor.to(job.device) for name, tensor in state.items()})
-        vars(job.algorithm).update({name: getattr(trained, name) for name in tuning.unset(job.algorithm)})
+        tuned = {name: getattr(trained, name) for name in tuning.unset(job.algorithm)}
+        restore(job, packed(trained.state()), tuned)
         restored = scores(job)
     _same(scores(subject.usual), restored, "It scores otherwise once saved and loaded", cure)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+from beambench.arena import running
 from beambench.checks.rules import RULES
 from beambench.checks.specimens import Specimen, Subject
 from beambench.errors import BeambenchError, UnsupportedError, explain
@@ -37,7 +38,8 @@ def verdicts(config: Mapping[str, Any]) -> Iterator[Verdict]:
 
 def _apply(rule: Any, subject: Subject) -> tuple[Literal["ok", "n/a", "FAILED"], str]:
     try:
-        rule(subject)
+        with running([job.code for job in reversed(subject.given.family)]):
+            rule(subject)
     except UnsupportedError as error:
         return "n/a", str(error)
     except Exception as error:

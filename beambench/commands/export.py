@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 from tabulate import tabulate
 
@@ -21,6 +22,12 @@ def main(file: str, overrides: list[str]) -> int:
     if "algo" in config:
         raise BeambenchError("The problems are the same for every algorithm. Leave algo out; task=link picks a task.")
     arena, path = Arena.of(config), Path(file).expanduser()
+    arena.check_device()
+    with arena.reading():
+        return _export(arena, path, config, overrides)
+
+
+def _export(arena: Arena, path: Path, config: dict[str, Any], overrides: list[str]) -> int:
     scale = text.scale_settings(choice(arena.registry.tasks, arena.task), arena.dataset)
     stated = [f"task.{key}={value}" for key, value in scale.items() if key not in config.get("task", {})]
     command = shlex.join(["beambench", "run", "algo=file", f"algo.path=F{path.suffix}", *overrides, *stated])

@@ -25,7 +25,7 @@ class _Entry(NamedTuple):
 
 
 def main(overrides: list[str], format: str) -> int:
-    registry = Registry(plugin_files(overrides))
+    registry = Registry.of(plugin_files(overrides))
     sections = {
         ("Algorithms", "algo=NAME"): list(_entries(registry.algorithms, "algo.")),
         ("Datasets", "dataset=NAME"): list(_entries(registry.sources, "dataset.")),
@@ -34,7 +34,9 @@ def main(overrides: list[str], format: str) -> int:
         ("Suites", "suite=NAME"): [
             _Entry(name, [suites.summary(path)], []) for name, path in suites.built_in().items()
         ],
-        ("Other settings", "KEY=VALUE"): [_Entry("run", [], [*_settings(Options, ""), "time_limit=null"])],
+        ("Other settings", "KEY=VALUE"): [
+            _Entry("run", [], [*_settings(Options, ""), "time_limit=null", "array_size=1000"])
+        ],
     }
     render = _markdown if format == "markdown" else _text
     parts = [render(title, usage, entries) for (title, usage), entries in sections.items()]

@@ -31,6 +31,8 @@ examples:
   beambench reproduce adaptive 'seed=range(50)' task.folds=5 hydra/launcher=slurm
 """
 
+_FORCE = "reuse no cached fit and no finished job"
+
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
@@ -47,6 +49,12 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     run = command("run", "score an algorithm on a dataset, and add it to the leaderboard", _RUN_EXAMPLES)
     run.add_argument("-m", "--multirun", action="store_true", help="run every combination of key=a,b lists")
+    run.add_argument("--force", action="store_true", help=_FORCE)
+    run.add_argument(
+        "--by-version",
+        action="store_true",
+        help="skip the jobs that have a record of today's versions, whatever the code",
+    )
     run.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="algo=NAME, and any other settings")
 
     check = command(
@@ -78,7 +86,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     reproduce.add_argument("paper", metavar="PAPER", help=" or ".join(papers.NAMES))
     reproduce.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="seeds, folds, episodes, out, a launcher")
     reproduce.add_argument("--fresh", action="store_true", help="reuse none of the published records")
-    reproduce.add_argument("--stored", action="store_true", help="run nothing: use records whatever code made them")
+    reproduce.add_argument("--force", action="store_true", help=_FORCE)
+    reproduce.add_argument("--stored", action="store_true", help="run nothing: use records of any version")
     reproduce.add_argument("--no-figures", action="store_true", help="draw no figures for the page")
 
     fetch = command("fetch", "download a dataset", "example:\n  beambench fetch o1_60")
@@ -108,7 +117,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         module = import_module(f"beambench.commands.{'listing' if name == 'list' else name}")
         return int(module.main(**vars(arguments)))
     except KeyboardInterrupt:
-        print("\nInterrupted. Finished runs are kept; nothing partial was written.", file=sys.stderr)
+        print("\nInterrupted. What was finished is kept, and the same command resumes.", file=sys.stderr)
         return 130
     except BrokenPipeError:  # as in `beambench list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -45,7 +45,7 @@ def job_configs(arguments: Sequence[str], multirun: bool | None = None) -> list[
     `multirun` says whether -m was given, and is None for a command that has no -m.
     """
     files = plugin_files(arguments)
-    registry = Registry(files)
+    registry = Registry.of(files)
     given = {key: value for key, value in map(split_argument, arguments) if key != "plugins"}
     with hydra_session():
         usual: Any = OmegaConf.to_container(hydra.compose("config"))
@@ -77,6 +77,8 @@ def _values(key: str, text: str, registry: Registry, multirun: bool | None) -> l
         raise unknown("setting", key, known + of_tasks)
     for name in groups.get(key, ()):  # for glob()
         ConfigStore.instance().store(name, {}, group=key)
+    if _takes_text(key, registry):
+        text = _with_numbers_quoted(text)
     override = _parse(key, _path(text, bool(multirun)) if _is_literal(key, text) else text)
     if not override.is_sweep_override():
         return [override.value()]
@@ -90,6 +92,21 @@ def _values(key: str, text: str, registry: Registry, multirun: bool | None) -> l
             cure += f", or write {key}={settings.to_text(values[:64])} for one run with a list"
         raise BeambenchError(f"{key}={text} lists several values. {cure}.")
     return values
+
+
+def _takes_text(key: str, registry: Registry) -> bool:
+    group, _, name = key.partition(".")
+    classes = _groups(registry).get(group, {}).values()
+    return any(settings.is_text(cls, name) for cls in classes) and not _is_literal(key, "")
+
+
+def _with_numbers_quoted(text: str) -> str:
+    """Hydra would read the labels 1.10 and 1.1 as one number."""
+    return (
+        re.sub(r"(?<![^,])[-+]?[\d.][\d._eE+-]*(?![^,])", r"'\g<0>'", text)
+        if re.fullmatch(r"[\w.,+-]*", text)
+        else text
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from beambench import papers
+from beambench import papers, storing
 from beambench.arena import Options
 from beambench.bars import progress
 from beambench.commands.overrides import job_configs, split_argument
@@ -15,7 +15,6 @@ from beambench.job import Job
 from beambench.papers import exhibits, experiments
 from beambench.records import Record
 from beambench.report import markdown, publish
-from beambench.sweeps.attempt import complete
 
 PUBLISHED = CONF.parent / "leaderboard"
 PAPERS = "papers"  # in a results folder: their pages, and the records that are theirs alone
@@ -27,9 +26,11 @@ _OPEN = (
 )
 
 
-def main(paper: str, overrides: list[str], fresh: bool, stored: bool, no_figures: bool) -> int:
+def main(paper: str, overrides: list[str], fresh: bool, force: bool, stored: bool, no_figures: bool) -> int:
     if paper not in papers.NAMES:
         raise unknown("paper", paper, papers.NAMES)
+    if force and stored:
+        raise BeambenchError("--force runs every job, and --stored runs none. Leave one out.")
     given = Instructions.parse(overrides)
     out = _out(given)
     page = out / PAPERS / f"{paper}.md"
@@ -40,7 +41,7 @@ def main(paper: str, overrides: list[str], fresh: bool, stored: bool, no_figures
 
     jobs = {repr(config): (config, job) for part in plan.values() for config, job in part}
     found = {key: _record(job, folders, stored) for key, (_, job) in progress(jobs.items(), "finding records")}
-    missing = {key: jobs[key] for key, record in found.items() if record is None}
+    missing = {key: jobs[key] for key, record in found.items() if record is None or force}
     if missing and stored:
         _, first = next(iter(missing.values()))
         raise BeambenchError(
@@ -52,8 +53,11 @@ def main(paper: str, overrides: list[str], fresh: bool, stored: bool, no_figures
             "A whole paper takes one to two hours of one core. The same command resumes; --stored runs nothing.",
             file=sys.stderr,
         )
-        given.launch(list(missing.values())).summarise()
-        found |= {key: _record(job, folders, False) for key, (_, job) in missing.items()}
+        tally = given.launch([(config | {"force": force}, job) for config, job in missing.values()])
+        tally.summarise()
+        for index, key in enumerate(missing):
+            path = tally.outcomes[index].record
+            found[key] = Record.load(path) if path else None
     records = {key: record for key, record in found.items() if record}
     if len(records) < len(jobs):
         raise BeambenchError("The page needs every job, so it was not written. Those that ran are kept.")
@@ -81,9 +85,6 @@ def _out(given: Instructions) -> Path:
     return out
 
 
-def _record(job: Job, folders: Sequence[Path], any_code: bool) -> Record | None:
+def _record(job: Job, folders: Sequence[Path], any_version: bool) -> Record | None:
     """From the first folder that has it, with all the job's metrics."""
-    if any_code:
-        held = (Record.load(path) for folder in folders if (path := job.header.path(folder)).is_file())
-        return next((record for record in held if record.measured_by.keys() >= job.metrics.keys()), None)
-    return next(filter(None, (complete(job, folder) for folder in folders)), None)
+    return next(filter(None, (storing.comparable(job, folder, any_version) for folder in folders)), None)

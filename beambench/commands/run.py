@@ -1,8 +1,10 @@
 """`beambench run`: one job, or a sweep of them."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+from beambench import storing
 from beambench.commands.sweeping import Instructions, distinct_jobs
 from beambench.errors import BeambenchError, explain
 from beambench.job import Job
@@ -15,9 +17,13 @@ from beambench.sweeps import suites
 _SHOWN_BOARDS = 4  # more rankings than this would bury a sweep's summary
 
 
-def main(overrides: list[str], multirun: bool) -> int:
+def main(overrides: list[str], multirun: bool, force: bool, by_version: bool) -> int:
+    if force and by_version:
+        raise BeambenchError("--force runs every job, and --by-version skips some. Leave one out.")
+    if force:
+        overrides = [*overrides, "force=true"]
     given = Instructions.parse(overrides)
-    for plugin, reason in Registry().broken.items():
+    for plugin, reason in Registry.of().broken.items():
         print(f"warning: the plugin {plugin} did not load: {reason}", file=sys.stderr)
 
     sweeps = suites.expand(given.suite, given.arguments) if given.suite else [given.arguments]
@@ -26,7 +32,15 @@ def main(overrides: list[str], multirun: bool) -> int:
     for folder in folders:
         publish.check_folder(folder)
 
-    if multirun or given.arguments != overrides:
+    if by_version:
+        missing = [(config, job) for config, job in jobs if not _has_record(job)]
+        print(f"{len(jobs) - len(missing)} of {len(jobs)} jobs have a record of today's versions.", file=sys.stderr)
+        jobs = missing
+
+    written: list[Path] = []
+    if not jobs:
+        status = 0
+    elif multirun or given.arguments != overrides:
         tally = given.launch(jobs, resume=multirun or bool(given.suite))
         status, written = tally.summarise(), [done.record for done in tally.outcomes.values() if done.record]
     else:
@@ -34,6 +48,12 @@ def main(overrides: list[str], multirun: bool) -> int:
     for folder in folders:
         _publish(folder, written)
     return status
+
+
+def _has_record(job: Job) -> bool:
+    with suppress(BeambenchError):  # the job itself will report it
+        return storing.comparable(job, job.options.out) is not None
+    return False
 
 
 def _run_one(job: Job) -> list[Path]:

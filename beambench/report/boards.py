@@ -1,11 +1,13 @@
 """Groups records into boards, and says what sets two boards apart."""
 
 import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from beambench.digests import digest
 from beambench.records import Expense, Header, Record, Score
 from beambench.report import text
 from beambench.report.ranking import Ranking
@@ -19,6 +21,7 @@ class Board:
 
     ranking: Ranking
     misfits: list[Record]  # left out: they name this board, but have other channels, conditions or blocks
+    remeasure: dict[str, set[str]]  # by metric, the algorithms whose values are left out: another version gave them
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -117,18 +120,46 @@ def _unequal(group: str, ours: dict[str, Any], theirs: dict[str, Any]) -> list[s
 
 
 def _board(records: list[Record]) -> Board:
+    """`records` are oldest first. Wherever they disagree, the latest run's channels and versions stand."""
     layouts = grouped(reversed(records), lambda record: repr((record.conditions, record.block_sizes, record.headline)))
     usual, *others = sorted(layouts.values(), key=len, reverse=True)
-    # An edited dataset may give other channels under the same name. Those of the latest run stand.
-    latest = {record.header.seed: record for record in reversed(usual)}
-    fits = grouped(reversed(usual), lambda record: record.has_channels_of(latest[record.header.seed]))
-    rows = map(_row, grouped(fits[True], lambda record: record.header.algo.label).values())
-    return Board(Ranking([(row,) for row in rows]), [*itertools.chain(*others), *fits.get(False, [])])
+    on_board, misfits = _by_channels(usual[::-1])
+    metrics = {name: version for record in on_board for name, version in record.metric_versions.items()}
+    current, remeasure = [], defaultdict(set)
+    for record in on_board:
+        outdated = {name for name, version in record.metric_versions.items() if version != metrics[name]}
+        for name in outdated:
+            remeasure[name].add(record.header.algo.label)
+        if record.headline not in outdated:
+            current.append(record.without(outdated) if outdated else record)
+    groups = grouped(current, lambda record: digest(record.header.row)).values()
+    labels = Counter(group[-1].header.algo.label for group in groups)
+    rows = [_row(group, twin=labels[group[-1].header.algo.label] > 1) for group in groups]
+    return Board(Ranking([(row,) for row in rows]), [*itertools.chain(*others), *misfits], dict(remeasure))
 
 
-def _row(records: list[Record]) -> Row:
-    current = [record for record in records if record.header.code == records[-1].header.code]
-    return Row(current, len(records) - len(current))
+def _by_channels(records: list[Record]) -> tuple[list[Record], list[Record]]:
+    """Those that met the latest channels, and the others. An edited dataset may give other ones under its name.
+
+    An earlier version of the dataset stays if it is seen, on some seed, to give the same channels.
+    """
+    version = records[-1].versions["dataset"]
+    latest = {record.header.seed: record for record in records if record.versions["dataset"] == version}
+    compared = [record for record in records if record.header.seed in latest]
+    alike = {record.versions["dataset"] for record in compared if record.has_channels_of(latest[record.header.seed])}
+    candidates = [record for record in records if record.versions["dataset"] in alike]
+    latest = {record.header.seed: record for record in candidates} | latest
+
+    def fits(record: Record) -> bool:
+        return record.versions["dataset"] in alike and record.has_channels_of(latest[record.header.seed])
+
+    split = grouped(records, fits)
+    return split[True], split.get(False, [])
+
+
+def _row(records: list[Record], twin: bool) -> Row:
+    current = [record for record in records if record.has_code_of(records[-1])]
+    return Row(current, len(records) - len(current), twin)
 
 
 def _order(board: Board) -> tuple[str, str, list[tuple[float, str]], str]:

@@ -7,7 +7,7 @@ from beambench.digests import digest
 from beambench.report import text
 from beambench.report.boards import Board, largest
 from beambench.report.ranking import Ranking
-from beambench.report.rows import grouped
+from beambench.report.rows import Row, grouped
 
 _FOLLOW_THE_DATA = ("episodes", "train_episodes", "gain_episodes", "slot_ms")  # so they may differ within a ranking
 
@@ -42,12 +42,23 @@ def rankings(boards: Sequence[Board]) -> Iterator[Overall]:
     main = _main(boards)
     for hardware in sorted({row.header.hardware for board in main for row in board.rows}):
         rows = {board: {row.label: row for row in board.rows if row.header.hardware == hardware} for board in main}
-        used = [board for board in main if rows[board]]
+        rows = _of_latest_versions(rows)
+        used = [board for board in main if any(row.header.hardware == hardware for row in board.rows)]
         labels = sorted({label for board in used for label in rows[board]})
         lacking = {label: [board for board in used if label not in rows[board]] for label in labels}
         entries = [[rows[board][label] for board in used] for label in labels if not lacking[label]]
         absent = {label: lacked for label, lacked in lacking.items() if lacked}
         yield Overall(hardware, used, Ranking(entries) if entries else None, absent)
+
+
+def _of_latest_versions(rows: dict[Board, dict[str, Row]]) -> dict[Board, dict[str, Row]]:
+    """A mean over boards must not mix an algorithm's versions."""
+    by_age = sorted((row for named in rows.values() for row in named.values()), key=lambda row: row.records[-1].created)
+    latest = {row.label: row.versions for row in by_age}
+    return {
+        board: {label: row for label, row in named.items() if row.versions == latest[label]}
+        for board, named in rows.items()
+    }
 
 
 def _main(boards: Sequence[Board]) -> list[Board]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from beambench.digests import digest
 from beambench.records import Expense, Header, Machine, Record, Score
 from beambench.statistics import Estimate, Floats, Means, block_means
 
@@ -35,7 +36,8 @@ class Row:
     """One setting of one algorithm on one board. Seeds are averaged within blocks, which stay independent."""
 
     records: list[Record]  # oldest first
-    outdated: int = 0  # records left out because other code made them
+    outdated: int = 0  # records left out because another version made them
+    twin: bool = False  # another row of the board has its name
     _blocks: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -44,7 +46,15 @@ class Row:
 
     @cached_property
     def label(self) -> str:
-        return self.header.algo.label
+        label = self.header.algo.label
+        return f"{label} ({digest(self.header.row)[:6]})" if self.twin else label
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Those of its algorithm and its members, by name."""
+        found = self.records[-1].versions
+        members = {key.removeprefix("member "): found[key] for key in found if key.startswith("member ")}
+        return {self.header.algo.name: found["algo"]} | members
 
     @property
     def headline(self) -> str:
@@ -75,9 +85,7 @@ class Row:
         return Row([record for record in self.records if record.header.seed in seeds])
 
     def having(self, metric: str) -> list[Record]:
-        """The records that measured it as the latest one did."""
-        found = [record for record in self.records if metric in record.scores or metric in record.traces]
-        return [record for record in found if record.measured_by.get(metric) == found[-1].measured_by.get(metric)]
+        return [record for record in self.records if metric in record.scores or metric in record.traces]
 
     def blocks(self, metric: str) -> Floats:
         """[numerator or denominator, condition, block]"""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from beambench.digests import is_digest
 from beambench.records import Expense, Score
 from beambench.report import composite, text
 from beambench.report.boards import Board
@@ -109,6 +110,7 @@ def fits(board: Board) -> Iterator[Table]:
         if (record := row.first).reports:
             columns = [Column(*column, left=not i) for i, column in enumerate(text.report_columns(record).items())]
             seeds = f"seed {record.header.seed}, fit seed {record.header.fit_seed}"
+            seeds += "".join(f", {n:,} {split} episodes" for split, n in (record.report_episodes or {}).items())
             yield Table(f"Own report of {row.label} ({seeds})", columns)
 
 
@@ -145,16 +147,21 @@ def _seed_notes(ranking: Ranking) -> Iterator[str]:
 
 
 def _left_out(board: Board) -> Iterator[str]:
-    def code_of(row: Row) -> str:
-        """A list may name other algorithms, such as a bandit's arms, whose code then counts as the row's."""
-        algo = row.header.algo
-        return repr([algo.name, *(v for v in algo.settings.values() if isinstance(v, list) and str in map(type, v))])
-
-    latest = {code_of(row): row for row in sorted(board.rows, key=lambda row: row.records[-1].created)}
+    by_age = sorted(board.rows, key=lambda row: row.records[-1].created)
+    latest = {name: row for row in by_age for name in row.versions}
     for row in board.rows:
-        if row.header.code.get("algo") != (newer := latest[code_of(row)]).header.code.get("algo"):
-            yield f"{row.label}: made with earlier code than {newer.label}. Run it again before you compare them."
+        for name, version in row.versions.items():
+            if version != latest[name].versions[name]:
+                yield (
+                    f"{row.label}: made with an earlier version of {name} than {latest[name].label}. "
+                    "Run it again before you compare them."
+                )
         if row.outdated:
-            yield f"{row.label}: left out {text.plural(row.outdated, 'record')} made with earlier code."
+            yield f"{row.label}: left out {text.plural(row.outdated, 'record')} made with an earlier version."
+    for metric, labels in board.remeasure.items():
+        yield f"{', '.join(sorted(labels))}: left out {metric}, measured by an earlier version of it. Run it again."
     for record in board.misfits:
         yield f"{record.header.algo.label}: left out a record with other channels, conditions or blocks. Run it again."
+    raised = {name: row.versions[name] for name, row in sorted(latest.items()) if row.versions[name] != "1"}
+    if declared := [f"{name} is at version {version}" for name, version in raised.items() if not is_digest(version)]:
+        yield f"{', '.join(declared)}."

@@ -3,14 +3,14 @@
 import os
 import time
 import traceback
-from pathlib import Path
 from typing import Literal
 
+from beambench import storing
 from beambench.errors import UnsupportedError, explain
 from beambench.job import Job
 from beambench.records import Record
 from beambench.report import terminal
-from beambench.runner import execute, stored
+from beambench.runner import execute
 from beambench.sweeps.outcomes import Outcome
 from beambench.sweeps.supervisor import Order
 
@@ -31,14 +31,8 @@ def attempt(order: Order) -> Outcome:
 
 
 def already_done(job: Job) -> Outcome | None:
-    record = complete(job, job.options.out)
+    record = storing.finished(job, job.options.out)
     return _success("already done", job, record) if record else None
-
-
-def complete(job: Job, folder: Path | None) -> Record | None:
-    """The job's record in a folder, if running the job would add nothing to it."""
-    record = stored(job, folder)
-    return record if record and all(record.measured_by.get(n) == job.metric_code[n] for n in job.metrics) else None
 
 
 def _success(status: Literal["ran", "already done"], job: Job, record: Record) -> Outcome:

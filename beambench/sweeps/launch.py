@@ -46,7 +46,7 @@ def launch(
     for index, config in enumerate(configs):
         with suppress(Exception, SystemExit):  # the job itself will report it
             job = Job.from_config(config)
-            if _is_built_in(job):
+            if job.built_in and not job.options.plugins:
                 built_in.add(index)
             if resume and (done := already_done(job)):
                 tally.add(index, done)
@@ -79,18 +79,6 @@ def launch(
     if not errors:
         shutil.rmtree(folder, ignore_errors=True)
     return tally
-
-
-def _is_built_in(job: Job) -> bool:
-    """Whether it loads no plugin file, and uses nothing from another package."""
-    registry = job.registry
-    owners = [
-        registry.algorithms.owners[registry.algorithms.name_of(type(job.algorithm))],
-        registry.sources.owners[registry.sources.name_of(type(job.requested_source))],
-        *(registry.metrics.owners[name] for name in job.metrics),
-    ]
-    ours = all(owner == ["beambench"] for owner in owners)
-    return ours and not job.options.plugins and all(map(_is_built_in, job.members.values()))
 
 
 def _places(config: dict[str, Any], local: bool) -> list[Path]:

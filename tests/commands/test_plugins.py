@@ -138,7 +138,7 @@ def test_another_setting_from_before_an_edit_is_marked(command):
     command("run", "plugins=[mine.py]", "algo=mine", "algo.style=shy", *QUICK_ARGUMENTS)
     Path("mine.py").write_text(PLUGIN + "# edited")
     run = command("run", "plugins=[mine.py]", "algo=mine", *QUICK_ARGUMENTS)
-    assert "mine style=shy: made with earlier code than mine." in run.out
+    assert "mine style=shy: made with an earlier version of mine than mine." in run.out
 
 
 def test_help_and_the_leaderboard_need_no_torch():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import beambench
 from beambench.records import load_folder
@@ -143,3 +144,117 @@ def test_an_interrupted_write_leaves_the_old_record_and_no_draft(monkeypatch):
         quick_run(out="results")
     assert len(list(Path("results/records").glob("*.[jt]*"))) == 1
     assert load_folder(Path("results")) == ([before], [])
+
+
+NETWORK = """
+from dataclasses import dataclass
+
+import torch
+
+import beambench
+
+
+@dataclass
+class Net(beambench.Precoder):
+    def prepare(self, setup):
+        self.layers = torch.nn.Sequential(torch.nn.Linear(setup.antennas, setup.antennas), torch.nn.Dropout(0.5))
+        self.turn, self.share = torch.ones(setup.antennas, 1, dtype=torch.complex128), 1.0
+
+    def fit(self, train, validation):
+        self.layers[0].weight.data += train.channel.real.mean()
+        self.turn = train.channel[0, :1].T.sgn()
+        torch.save(self.turn, "best.pt")
+        self.turn = torch.load("best.pt")
+
+    def state(self):
+        return {**self.layers.state_dict(), "turn": self.turn}
+
+    def restore(self, state):
+        self.turn = state.pop("turn")
+        self.layers.load_state_dict(state)
+
+    def precode(self, problem):
+        beams = problem.channel + self.layers(problem.channel.real)
+        return self.share * beambench.equal_power(beams.mH * self.turn)
+
+
+@beambench.hookimpl
+def beambench_beamformers():
+    return {"net": Net}
+"""
+
+
+def net(algo="net", code=NETWORK, **options):
+    if not Path("net.py").exists():
+        Path("net.py").write_text(code)
+    return quick_run(algo, plugins=["net.py"], **options)
+
+
+def rates(result):
+    return result.values["sum_rate"].tolist()
+
+
+def test_a_cached_fit_with_dropout_a_complex128_state_and_a_checkpoint_scores_as_it_did():
+    first, other, second = net(), net(seed=1), net()
+    assert (second.reused_fit, rates(second)) == (True, rates(first))
+    assert other.record.has_code_of(first.record)
+    assert not net(force=True).reused_fit
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("        torch.save", "        self.share = 0.5\n        torch.save"),
+        ('self.turn = state.pop("turn")', "pass"),
+        ('"turn": self.turn', '"turn": self.turn.numpy()'),
+    ],
+)
+def test_a_state_that_is_not_whole_is_never_scored(caplog, old, new):
+    first, second = (net(code=NETWORK.replace(old, new)) for _ in range(2))
+    assert (second.reused_fit, rates(second)) == (False, rates(first))
+    assert "fit of net on rayleigh" in caplog.text
+
+
+def test_a_cached_fit_with_its_second_half_zeroed_is_made_again():
+    first = net()
+    [cached] = Path("cache").rglob("*.safetensors")
+    content = cached.read_bytes()
+    cached.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    second = net()
+    assert (second.reused_fit, rates(second)) == (False, rates(first))
+
+
+def test_a_cache_that_cannot_be_written_loses_no_run(caplog):
+    Path("cache").touch()
+    assert net(out="results").record == beambench.load()[0]
+    assert "could not be cached" in caplog.text
+
+
+@pytest.mark.parametrize("code", [NETWORK, NETWORK.replace("def state", "def other")])
+def test_a_fitted_instance_is_scored_frozen_unless_it_is_to_be_fitted_again(code):
+    fitted = net(code=code, dataset="uma", out="results")
+    assert rates(net(fitted.algorithm, dataset="uma")) == rates(fitted)
+    frozen, native = (net(algo, dataset="umi", out="results") for algo in (fitted.algorithm, "net"))
+    assert torch.equal(frozen.algorithm.turn, fitted.algorithm.turn)
+    assert rates(frozen) != rates(native) == rates(net(fitted.algorithm, dataset="umi", refit=True))
+    labels = {record.header.algo.label for record in beambench.load() if record.header.dataset.name == "umi"}
+    assert labels == {"net", "net fitted_on=uma"}
+
+
+def test_a_frozen_network_is_refused_other_sizes():
+    with pytest.raises(beambench.UnsupportedError, match="refit=True"):
+        net(net().algorithm, task={"antennas": 16})
+
+
+def test_tuned_settings_and_members_stay_frozen_too():
+    def track(algo, speed, **options):
+        task = {"episodes": 3, "train_episodes": 20, "slots": 30, "speed_kmh": speed}
+        return beambench.run(algo, task=task, metrics=[], **options).algorithm.members["mvdr"].channel_forgetting
+
+    task = {"episodes": 3, "train_episodes": 20, "slots": 30, "speed_kmh": 0}
+    fitted = beambench.run({"name": "bandit", "arms": ["mvdr"]}, task=task, metrics=[]).algorithm
+    assert track(fitted, 500) == fitted.members["mvdr"].channel_forgetting > track(fitted, 500, refit=True)
+
+
+def test_a_record_says_how_many_episodes_each_report_saw():
+    assert quick_run({"name": "dl_hbf", "epochs": 1}).record.report_episodes == {"validation": 20, "test": 60}

@@ -83,7 +83,7 @@ def test_seeds_add_nothing_to_a_fixed_list_of_episodes(command):
 
 
 def test_seeds_from_earlier_code_are_not_pooled():
-    old = altered(quick_run(seed=1).record, code={"algo": "earlier"})
+    old = altered(quick_run(seed=1).record, code={"algo": "earlier", "inputs": "", "dataset": "1"})
     [board] = boards([old, quick_run().record])
     assert board.rows[0].seeds == {0}
     assert "left out 1 record" in markdown.summary([board])
@@ -261,7 +261,7 @@ def test_numbers_show_no_more_digits_than_they_have(value, ci95, written):
     assert text.estimate(Estimate(value, ci95)) == written
 
 
-def test_the_manuals_examples_run_and_decode_a_record():
+def test_the_manuals_example_decodes_a_record():
     values = quick_run(task={"episodes": 50}, metrics=["ber_qpsk"], out="results").values["sum_rate"]
     manual, names = (Path(__file__).parents[2] / "docs/leaderboard.md").read_text(encoding="utf-8"), {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
@@ -269,16 +269,16 @@ def test_the_manuals_examples_run_and_decode_a_record():
 
 
 def test_a_function_that_is_defined_again_is_not_pooled_with_its_former_self():
-    def define(share):
+    def define():
         def mine(h):
-            return share * h.conj().T / np.linalg.norm(h)
+            return h.conj().T / np.linalg.norm(h)
 
         return mine
 
-    first = define(1)
+    first = define()
     records = [quick_run(first, seed=seed).record for seed in (0, 1)]
     assert boards(records)[0].rows[0].seeds == {0, 1}
-    [row] = boards([*records, quick_run(define(0.1), seed=2).record])[0].rows
+    [row] = boards([*records, quick_run(define(), seed=2).record])[0].rows
     assert (row.seeds, row.outdated) == ({2}, 2)
 
 

@@ -147,13 +147,13 @@ def test_a_trained_network_is_scored_with_its_weights_and_its_parameters_however
         return holder.network(h)
 
     holder = Holder()
-    before = quick_run(holder).record.header.code
+    before = quick_run(holder).record.header.row
     holder.network.load_state_dict(Shrink(0.5).state_dict())
     for algo in (holder, holder.network, function):
         result = quick_run(algo, metrics=["power", "parameters"])
         assert result.values["power"].mean() == pytest.approx(0.25)
         assert result.record.costs["parameters"].median == 4
-    assert before != quick_run(holder).record.header.code == quick_run(holder, seed=1).record.header.code
+    assert before != quick_run(holder).record.header.row == quick_run(holder, seed=1).record.header.row
 
 
 def test_a_module_is_scored_in_evaluation_mode_and_left_as_it_was():
@@ -169,10 +169,10 @@ def test_a_module_is_scored_in_evaluation_mode_and_left_as_it_was():
 def test_a_named_module_that_is_trained_further_is_not_pooled_with_its_former_self():
     network = Shrink(1.0)
     named = beambench.algorithm(network, name="mine")
-    before = quick_run(named).record.header.code
-    assert quick_run(named, seed=1).record.header.code == before
+    before = quick_run(named).record.header.row
+    assert quick_run(named, seed=1).record.header.row == before
     network.load_state_dict(Shrink(0.5).state_dict())
-    assert quick_run(named, seed=2).record.header.code != before
+    assert quick_run(named, seed=2).record.header.row != before
 
 
 def test_a_class_that_is_defined_again_is_other_code_even_with_a_setting_called_origin():
@@ -210,7 +210,15 @@ def test_a_partial_may_bind_anything_and_pools_over_seeds():
 
 
 def test_results_that_would_hide_one_another_are_refused():
-    results = [quick_run(lambda h, noise: numpy_mmse(h, noise, loading)) for loading in (1, 9)]  # noqa: B023
+    def mine(h, noise):
+        return numpy_mmse(h, noise, 1)
+
+    results = [quick_run(mine)]
+
+    def mine(h, noise):
+        return numpy_mmse(h, noise, 9)
+
+    results.append(quick_run(mine))
     with pytest.raises(beambench.BeambenchError, match="Different algorithms are called"):
         beambench.rows(results)
 

@@ -24,9 +24,7 @@ MILLISECONDS = {"omp": 0.25, "pe_altmin": 2.2, "dl_hbf": 4.2, "mo_altmin": 440, 
 
 def share(row: Row, split: str, name: str) -> Estimate:
     """A figure in % of the first fold's episodes. To the fits' interval it adds Agresti and Coull's for a share."""
-    task = row.header.task.settings
-    drawn = task["episodes"] / (task["folds"] or 1) if split == "test" else task["train_episodes"] / 5
-    episodes, (value, ci95) = drawn * len(row.seeds), reported(row, split, name).estimate
+    episodes, (value, ci95) = row.first.episodes_reported(split) * len(row.seeds), reported(row, split, name).estimate
     middle = (value / 100 * episodes + 2) / (episodes + 4)
     sampling = 196 * math.sqrt(middle * (1 - middle) / (episodes + 4))
     return Estimate(value, None if ci95 is None else math.hypot(ci95, sampling))

@@ -104,7 +104,7 @@ class Simulation:
         """[episode, slot, user, pilot] and [episode, slot, antenna, pilot]"""
         if slots not in self._latest:
             setup, random = self.setup, self.feed.request.random(f"reception {slots.start}")
-            signs = torch.where(random.uniform(len(slots), setup.users, setup.pilots, 2) < 0.5, -1.0, 1.0)
+            signs = torch.where(random.uniform(len(slots), setup.users, setup.pilots, 2) < 0.5, -1, 1).float()
             noise = random.complex_normal(len(slots), setup.antennas, setup.pilots).to(setup.device, torch.complex64)
             self._latest = {slots: (torch.view_as_complex(signs * 0.5**0.5).to(setup.device), noise)}
         return self._latest[slots]
