@@ -106,3 +106,8 @@ def test_no_place_at_all_is_one_message():
     Path("file").touch()
     with pytest.raises(BeambenchError, match="Set BEAMBENCH_CACHE"):
         folders.create([Path("file/a"), Path("file/b")])
+
+
+def test_a_cache_that_cannot_be_made_stops_no_job_that_fits(command):
+    Path("cache").touch()
+    assert "1 ran" in command("run", "-m", "algo=mvdr", "task.train_episodes=10", "task.episodes=10", "metrics=[]").out

@@ -8,6 +8,7 @@ import pytest
 
 from beambench.commands.sweeping import Instructions
 from beambench.records import load_folder
+from second_device import second_device
 from support import QUICK_ARGUMENTS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses submitit")
@@ -115,3 +116,11 @@ def test_a_jobs_pickle_does_not_grow_with_the_sweep(command, tmp_path, monkeypat
         command("run", "-m", "algo=mrt", f"seed=range({jobs})", "array_size=2", "hydra/launcher=slurm")
         sizes.append(max(path.stat().st_size for path in Path(str(jobs)).rglob("*.pkl")))
     assert sizes[1] == pytest.approx(sizes[0], abs=100)
+
+
+def test_a_login_node_without_a_gpu_submits_no_finished_gpu_job(command):
+    job = [*QUICK_ARGUMENTS, "device=cuda"]
+    with second_device():
+        assert command("run", "algo=mrt", *job).status == 0
+    run = command("run", "-m", "algo=mrt", *job, "hydra/launcher=slurm")
+    assert (run.status, "1 already done" in run.out, scripts()) == (0, True, [])
