@@ -34,6 +34,11 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if isinstance(error, MemoryError) or "can't allocate memory" in str(error) or "out of memory" in str(error):
+        return (
+            f"It ran out of memory{place(error)}. Lower task.antennas, task.users, task.episodes, "
+            "task.train_episodes or the algorithm's own sizes."
+        )
     message = f"{type(error).__name__}: {error}{place(error)}"
     if "does not require grad" in message:
         message += " Scoring runs without gradients: put your own steps under `with torch.enable_grad():`."

@@ -220,6 +220,8 @@ class Record(_Model):
     def _is_whole(self) -> Self:
         if not self.block_sizes or not all(self.conditions) or len(set(map(tuple, self.conditions))) != 1:
             raise ValueError("its episodes or conditions are missing")
+        if not self.header.code.keys() >= {"algo", "dataset"}:
+            raise ValueError("its versions are missing")
         if self.headline not in self.scores:
             raise ValueError("it has no headline score")
         for name, measured in (self.scores | self.traces).items():

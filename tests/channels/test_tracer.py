@@ -47,7 +47,7 @@ def test_a_room_is_reciprocal_and_has_every_image(a, b):
 def test_a_street_matches_sionnas_ray_tracer():
     """The direct ray, and one off each wall and the ground. Sionna's materials are slabs, and fully polarised."""
     folder = outside("data/deepmimo_scenarios/canyon_60")
-    theirs = beambench.Rays(*(part[:4] for part in Scenario(folder, None, None, 1).rays(torch.tensor(2000))))
+    theirs = beambench.Rays(*(part[:4] for part in Scenario(folder, None, None, 1, None).rays(torch.tensor(2000))))
     street = [Plane(1, 9.571564, 5.24, 1.136), Plane(1, -8.613335, 1.99, 0.378), Plane(2, -0.030794, 5.24, 1.136)]
     ours = trace(street, (-10, 7.5, 6), at(18.2, -2.2, 2), 60000002048, reflections=1)
     order = ours.gain.abs().argsort(descending=True)

@@ -9,6 +9,7 @@ from beambench.papers import claims, exhibits, experiments
 from beambench.papers.quantities import score
 from beambench.records import load_folder
 from beambench.sweeps import suites
+from simulated import altered
 
 BOARD = ["dataset=rayleigh", "task.episodes=60", "metrics=[min_rate]"]
 PAGE = Path("results/papers/dl_hbf.md")
@@ -38,7 +39,7 @@ def ran():
 
 def outdate(folder):
     for record in load_folder(Path(folder))[0]:
-        record.model_copy(update={"header": record.header.model_copy(update={"code": {}})}).save(Path(folder))
+        altered(record, code=record.header.code | {"algo": "0"}).save(Path(folder))
 
 
 def test_it_runs_what_is_missing_and_then_nothing(command):
@@ -69,7 +70,7 @@ def test_fresh_ignores_the_published_records(command):
     assert (command("reproduce", "dl_hbf", "--fresh", "--no-figures").status, ran()) == (0, ["mmse", "mrt"])
 
 
-def test_records_of_other_code_are_used_only_on_request(command):
+def test_records_of_other_versions_are_used_only_on_request(command):
     command("run", "-m", "algo=mmse,mrt", *BOARD, "out=published")
     outdate("published")
     assert (command("reproduce", "dl_hbf", "--stored", "--no-figures").status, ran()) == (0, [])
