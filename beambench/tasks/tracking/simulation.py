@@ -106,7 +106,7 @@ class Simulation:
         """[episode, slot, user, pilot] and [episode, slot, antenna, pilot]"""
         if slots not in self._latest:
             setup, random = self.setup, self.feed.request.random(f"reception {slots.start}")
-            signs = torch.where(random.uniform(len(slots), setup.users, setup.pilots, 2) < 0.5, -1.0, 1.0)
+            signs = torch.where(random.uniform(len(slots), setup.users, setup.pilots, 2) < 0.5, -1, 1).float()
             symbols = torch.view_as_complex(signs * 0.5**0.5).to(setup.device)
             if self.known_channel:
                 sequences = _orthogonal(symbols[:, :, 0], setup.users + setup.antennas)
