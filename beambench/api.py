@@ -17,6 +17,7 @@ from beambench.formats import read_arrays
 from beambench.formats.stored import Stored, reading
 from beambench.functions import algorithm
 from beambench.hooks import hookimpl
+from beambench.limits import require as require_memory
 from beambench.linalg import abs2, equal_power, rate, regularized_inverse, sinr
 from beambench.metrics import Call, Cost, Metric, Points, Ratio, Trace, Workload
 from beambench.randomness import Random
@@ -109,6 +110,7 @@ __all__ = [
     "read_arrays",
     "reading",
     "regularized_inverse",
+    "require_memory",
     "rows",
     "run",
     "shuffled",

@@ -11,11 +11,13 @@ from torch import Tensor, nn
 
 import beambench
 from beambench_precoders.codebook import Codebook, beam_choices, best_choice, check_codebook
+from beambench_precoders.pieces import pieces
 
 Inputs = Literal["angle_real_imag", "abs_real_imag", "abs_angle", "real_imag"]
 
 _BATCH = 256  # at inference: larger ones leave the CPU's cache
 _PATIENCE = 10  # epochs
+_WIDE_LAYER_BYTES, _MAP_BYTES = 128 * 128 * 4, 2700  # for each entry of the channel; the maps also for each example
 
 
 def canonical(channel: Tensor) -> Tensor:
@@ -115,6 +117,12 @@ class DLHBF(beambench.Precoder):
 
     def prepare(self, setup: beambench.Setup) -> None:
         check_codebook(setup)
+        copies = 4 + 2 * self.best_effort  # of the wide layer: weights, gradients, Adam's moments, and checkpoints
+        beambench.require_memory(
+            setup.users * setup.antennas * (copies * _WIDE_LAYER_BYTES + _MAP_BYTES * self.batch_size),
+            f"dl_hbf's network for {setup.users} users and {setup.antennas} antennas",
+            "Lower task.antennas, task.users or algo.batch_size.",
+        )
         self.snr_db = self.label_snr_db - setup.gain_db
         self.codebook = Codebook.of(setup)
         self.choices = beam_choices(setup.antennas, setup.rf_chains).to(setup.device)
@@ -122,10 +130,7 @@ class DLHBF(beambench.Precoder):
         self.network.to(setup.device).eval()
 
     def fit(self, train: beambench.Examples, validation: beambench.Examples) -> dict[str, list[float]]:
-        _, labels = self._labelled(train)
-        noisy = torch.rand(len(labels)).to(labels.device) < self.noisy_share
-        inputs = self._input(train.with_error(self.noisy_nmse * noisy).problem(self.snr_db))
-        problem, validation_labels = self._labelled(validation)
+        inputs, labels = self._posed(train, torch.rand(len(train.channel)) < self.noisy_share)
         self.network.standardise(inputs)
         self.majority = labels.bincount().argmax()
         optimizers: dict[str, Callable[..., torch.optim.Optimizer]] = {
@@ -138,7 +143,7 @@ class DLHBF(beambench.Precoder):
             lambda channel, label: nn.functional.cross_entropy(self.network(channel), label),
             optimizers[self.optimizer](self.network.parameters(), lr=self.learning_rate),
             (inputs, labels),
-            (self._input(problem), validation_labels),
+            self._posed(validation, torch.zeros(len(validation.channel))),
             epochs=self.epochs,
             batch_size=self.batch_size,
             patience=_PATIENCE if self.best_effort else None,
@@ -173,6 +178,15 @@ class DLHBF(beambench.Precoder):
     def _labelled(self, examples: beambench.Examples) -> tuple[beambench.Problem, Tensor]:
         problem = examples.problem(self.snr_db)
         return problem, best_choice(problem.channel, problem.noise, self.choices, self.codebook)
+
+    def _posed(self, examples: beambench.Examples, noisy: Tensor) -> tuple[Tensor, Tensor]:
+        """The network's inputs and their labels. Those episodes [episode] get an error that are `noisy`."""
+        inputs, labels, parts = [], [], list(pieces(examples))
+        errors = (self.noisy_nmse * noisy).to(examples.channel.device).split([len(part.channel) for part in parts])
+        for part, nmse in zip(parts, errors, strict=True):
+            inputs.append(self._input(part.with_error(nmse).problem(self.snr_db)))
+            labels.append(self._labelled(part)[1])
+        return torch.cat(inputs), torch.cat(labels)
 
     def _input(self, problem: beambench.Problem) -> Tensor:
         return canonical(problem.channel) if self.best_effort else problem.channel

@@ -91,3 +91,16 @@ def test_the_best_effort_sees_canonical_channels_and_keeps_its_best_epoch(monkey
     assert all(torch.allclose(channel, canonical(channel), atol=1e-5) for channel in seen)
     short = quick_run(algo | {"epochs": int(best)}, task=task)
     np.testing.assert_array_equal(short.values["sum_rate"], long.values["sum_rate"])
+
+
+def test_a_network_past_the_memory_limit_is_refused():
+    with pytest.raises(beambench.UnsupportedError, match=r"would take 5\.0 GB.*algo\.batch_size"):
+        quick_run("dl_hbf", task={"antennas": 128, "users": 64, "rf_chains": 128, "episodes": 2, "train_episodes": 10})
+
+
+def test_posing_the_examples_in_pieces_changes_nothing(monkeypatch):
+    whole = quick_run({"name": "dl_hbf", "epochs": 1})
+    monkeypatch.setattr("beambench_precoders.pieces._ENTRIES", 7 * 32)
+    pieced = quick_run({"name": "dl_hbf", "epochs": 1}, force=True)
+    assert not pieced.reused_fit
+    assert pieced.record.curves == whole.record.curves
