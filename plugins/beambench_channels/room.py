@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
 import beambench
 from beambench_channels.site import Grid, Rows, Site
@@ -17,11 +18,14 @@ _DEPTH, _WIDTH, _HEIGHT = 10.0, 11.0, 3.0
 _ACCESS_POINT = (0.1, 5.5, 2.0)
 _USERS = Grid(first=(0.5, 0.5, 1.0), along=(0, 0.1, 0), across=(0.1, 0, 0), rows=91, columns=101)
 _REFLECTIONS = 3
+_NEIGHBOURS = 5  # positions each way, over which a local mean is taken: a square of 1 m
 
 
 @dataclass
 class Room(Site):
     """Simulated: an empty 10 x 11 x 3 m room with an access point on a wall, traced by beambench."""
+
+    version = 2
 
     test_rows: Rows | None = (78, 91)  # farthest from the access point
     carrier_ghz: Annotated[float, Field(ge=1, le=100)] = 2.4  # where the materials' figures hold
@@ -51,3 +55,12 @@ class Room(Site):
 
     def rays_to(self, positions: Tensor) -> beambench.Rays:
         return beambench.Rays(*(part[positions] for part in self._rays))
+
+    @cached_property
+    def _local_mean_power(self) -> Tensor:
+        """[position]. It is not the rays' total power, since the wall behind the array reflects them in step."""
+        power = beambench.abs2(self.strongest(self._rays).gain.sum(-1)).view(1, _USERS.rows, _USERS.columns)
+        return avg_pool2d(power, 2 * _NEIGHBOURS + 1, 1, _NEIGHBOURS, count_include_pad=False).flatten()
+
+    def draw(self, request: beambench.Request) -> beambench.Channels:
+        return super().draw(request)._replace(gain=self._local_mean_power[self.positions(request)])

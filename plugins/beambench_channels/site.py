@@ -113,11 +113,17 @@ class Site(beambench.RaySource):
     def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
         return beambench.Supply(positions=self._groups(split, sizes.users).numel())
 
-    def rays(self, request: beambench.Request) -> beambench.Rays:
+    def positions(self, request: beambench.Request) -> Tensor:
+        """Where the requested episodes' users stand: [episode, user]."""
         groups = self._groups(request.split, request.sizes.users)
         count, members = groups.shape
         picked = replace(request, sizes=replace(request.sizes, users=request.sizes.users // members)).pick(count)
-        rays = self.rays_to(groups[picked].flatten(1))
+        return groups[picked].flatten(1)
+
+    def rays(self, request: beambench.Request) -> beambench.Rays:
+        return self.strongest(self.rays_to(self.positions(request)))
+
+    def strongest(self, rays: beambench.Rays) -> beambench.Rays:
         if self.max_paths is None:
             return rays
         strongest = rays.gain.abs().argsort(dim=-1, descending=True, stable=True)[..., : self.max_paths]

@@ -63,7 +63,7 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
                 "`beambench export`: its file holds the whole command, as `command`. If that names a file or a "
                 "measured set and has no task.normalize, add task.normalize=user; if it has task.normalize=dataset "
                 "and task.episodes=N but no task.gain_episodes, add task.gain_episodes=N. If commit b9b6650 "
-                "exported it from o1_60_replica or techtile, whose channels have changed, score it with that commit."
+                "exported it from o1_60_replica, room or techtile, which have changed, score it with that commit."
             )
         ends = [[torch.from_numpy(stage[index]) for stage in stages] for stages in self._answers.values()]
         return [beambench.Hybrid(*stages) if len(stages) == 2 else stages[0] for stages in ends]

@@ -117,3 +117,10 @@ def test_the_room_says_that_it_is_simulated_and_keeps_to_its_materials_range():
     assert "simulated" in quick_run(dataset="room").record.header.dataset.notes[0]
     with pytest.raises(beambench.BeambenchError, match="carrier_ghz=140 is not valid"):
         quick_run(dataset={"name": "room", "carrier_ghz": 140})
+
+
+@pytest.mark.parametrize("dataset", ["room", "o1_60_replica"])
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_users_have_the_stated_mean_snr(dataset, split):
+    channel = beambench.draw(dataset, split, task={"episodes": 1000, "train_episodes": 1000})
+    assert 10 * beambench.abs2(channel).mean().log10() == pytest.approx(0, abs=0.3)
