@@ -12,6 +12,7 @@ from beambench.channels.source import Source, Split
 from beambench.checks.verdicts import verdicts
 from beambench.errors import BeambenchError
 from beambench.job import Job
+from beambench.precision import full_precision
 from beambench.records import Record, load_folder
 from beambench.report import csv, publish
 from beambench.runner import Result, execute
@@ -67,7 +68,7 @@ def draw(dataset: Dataset, split: Split = "test", **options: Unpack[Keywords]) -
     """
     arena = Arena.of({"dataset": dataset, **options})
     arena.check_device()
-    with arena.reading():
+    with arena.reading(), full_precision(gpu=False):
         return arena.stage.channels(arena.stage.feed(validate(Split, split, "split")))
 
 

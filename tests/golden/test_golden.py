@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from beambench_precoders import linear
 from golden_cases import cases
 
 STORED = Path(__file__).with_name("results.json")
@@ -37,3 +38,10 @@ def test_a_built_in_gives_the_numbers_of_its_version(case):
         f"The numbers of the {case} have moved. If that is meant, raise the version: set `version = {versions[0] + 1}` "
         f"in {own.__module__}.{own.__name__}, and run `make golden`. If its task's case fails too, start with that."
     )
+
+
+def test_a_changed_formula_is_told_which_version_to_raise(monkeypatch):
+    usual = linear.mmse
+    monkeypatch.setattr(linear, "mmse", lambda channel, noise: usual(channel, 1.5 * noise))
+    with pytest.raises(AssertionError, match=r"set `version = \d` in beambench_precoders\.linear\.MMSE"):
+        test_a_built_in_gives_the_numbers_of_its_version("algorithm mmse in precoding")
