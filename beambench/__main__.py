@@ -1,3 +1,3 @@
-from beambench.commands.main import main
+from beambench.cli.main import main
 
 raise SystemExit(main())

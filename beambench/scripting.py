@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from torch import Tensor
 
-from beambench.arena import Arena
-from beambench.beamformers import Beamformer
+from beambench.algorithms.base import Beamformer
 from beambench.channels.source import Source, Split
-from beambench.checks.verdicts import verdicts
-from beambench.errors import BeambenchError
-from beambench.job import Job
-from beambench.precision import full_precision
-from beambench.records import Record, load_folder
+from beambench.common.errors import BeambenchError
+from beambench.common.precision import full_precision
+from beambench.common.settings import validate
+from beambench.jobs.arena import Arena
+from beambench.jobs.checks.verdicts import verdicts
+from beambench.jobs.job import Job
+from beambench.jobs.runner import Result, execute
 from beambench.report import csv, publish
-from beambench.runner import Result, execute
-from beambench.settings import validate
+from beambench.results.record import Record, load_folder
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ def draw(dataset: Dataset, split: Split = "test", **options: Unpack[Keywords]) -
     arena = Arena.of({"dataset": dataset, **options})
     arena.check_device()
     with arena.reading(), full_precision(gpu=False):
-        return arena.stage.channels(arena.stage.feed(validate(Split, split, "split")))
+        return arena.evaluator.channels(arena.evaluator.loader(validate(Split, split, "split")))
 
 
 def check(algo: Algorithm, **options: Unpack[Keywords]) -> None:

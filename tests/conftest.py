@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from beambench.commands.main import main
-from beambench.sweeps.attempt import attempt
-from beambench.sweeps.supervisor import Supervisor
+from beambench.cli.main import main
+from beambench.jobs.sweep.attempt import attempt
+from beambench.jobs.sweep.supervisor import Supervisor
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

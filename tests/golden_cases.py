@@ -12,9 +12,11 @@ import scipy.io
 import torch
 
 import beambench
-from beambench.job import Job
-from beambench.registry import Registry
-from beambench.runner import execute
+from beambench.channels import Random
+from beambench.jobs.job import Job
+from beambench.jobs.runner import execute
+from beambench.plugins.registry import Registry
+from beambench.tasks import problem_id
 from support import brief
 
 TASKS = {
@@ -132,9 +134,9 @@ def _algorithm(name, task):
 
 def _save_answers(task):
     job = Job.from_config({"algo": Matched(), "dataset": Drifting(), "task": task, "out": None})
-    examples = job.stage.examples(job.stage.feed("test"))
+    examples = job.evaluator.examples(job.evaluator.loader("test"))
     problems = [examples.problem(snr_db) for snr_db in task["snr_db"]]
-    arrays = {"id": np.stack([beambench.problem_id(problem.channel, problem.noise) for problem in problems])}
+    arrays = {"id": np.stack([problem_id(problem.channel, problem.noise) for problem in problems])}
     if task["name"] == "link":
         arrays["F"], arrays["W"] = map(np.stack, zip(*map(Matched().design, problems), strict=True))
     else:
@@ -158,7 +160,7 @@ def _metric(name, task):
 
 
 def _gaussian(*shape):
-    return beambench.Random(("golden",), range(shape[0])).complex_normal(*shape[1:]).numpy()
+    return Random(("golden",), range(shape[0])).complex_normal(*shape[1:]).numpy()
 
 
 def _save_scenario(folder, rows=620, columns=4):
@@ -169,7 +171,7 @@ def _save_scenario(folder, rows=620, columns=4):
         f'"a": {{"name": "RX_1", "id": 0, "is_tx": false, "is_rx": true, "num_points": {rows * columns}}},'
         '"b": {"name": "TX_1", "id": 1, "is_tx": true, "is_rx": true, "num_points": 1}}}'
     )
-    users, random = np.arange(rows * columns), beambench.Random(("golden",), range(rows * columns))
+    users, random = np.arange(rows * columns), Random(("golden",), range(rows * columns))
     spans = {"power": (-120, -90), "phase": (-180, 180), "delay": (0, 1e-6), "aod_az": (0, 360), "aod_el": (0, 180)}
     spans |= {"aoa_az": (0, 360), "aoa_el": (0, 180)}
     matrices = {key: low + (high - low) * random.uniform(3).numpy() for key, (low, high) in spans.items()}

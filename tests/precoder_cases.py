@@ -8,6 +8,8 @@ import torch
 from hypothesis import strategies as st
 
 import beambench
+from beambench.channels import Random
+from beambench.linalg import abs2
 from support import gaussian, overall
 
 
@@ -31,7 +33,7 @@ def setup(antennas=8, users=4, rf_chains=4, snr_db=(10.0,)):
 
 
 def pose(channel, noise, rf_chains=4):
-    return beambench.Problem(channel, noise, rf_chains, beambench.Random(("test",), range(len(channel))))
+    return beambench.Problem(channel, noise, rf_chains, Random(("test",), range(len(channel))))
 
 
 @st.composite
@@ -43,13 +45,13 @@ def awkward(draw, antennas=(1, 2, 8, 256), hybrid=False):
     near = [street(1, users, antennas, spread, seed) for spread in (0, 1e-4, 0.1)]
     channel = torch.cat([apart, apart[:, torch.arange(users) // 2], *near])
     channel = torch.cat([channel, channel * torch.logspace(0, -5, users)[:, None]])
-    channel = channel / beambench.abs2(channel).mean((1, 2), keepdim=True).sqrt()
+    channel = channel / abs2(channel).mean((1, 2), keepdim=True).sqrt()
     noise = torch.tensor([1e-10, 1e-6, 1e-2, 1, 1e14])
     return channel.repeat(len(noise), 1, 1), noise.repeat_interleave(len(channel))
 
 
 def power(precoder):
-    return beambench.abs2(overall(precoder)).sum((1, 2))
+    return abs2(overall(precoder)).sum((1, 2))
 
 
 def numpy_hybrid(h, analog, noise):

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from beambench.records import Blocks, Choice, Expense, Score
+from beambench.results.record import Blocks, Choice, Expense, Score
 from support import quick_run
 
 

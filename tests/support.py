@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import beambench
-from beambench.channels.feed import Feed
-from beambench.registry import Registry
+from beambench.channels.loader import Loader
+from beambench.plugins.registry import Registry
 
 OUTSIDE = Path(os.environ.get("BEAMBENCH_TEST_DATA", Path(__file__).parents[2] / "shared"))
 REFERENCE = Path(__file__).parent / "reference"
@@ -70,5 +70,5 @@ def quick_run(algo="mmse", dataset="rayleigh", task=None, metrics=("sum_rate",),
 
 def draw(source, split="test", episodes=50, users=4, antennas=8, seed=0):
     """A source's channels [episode, user, antenna] and gains [episode, user]."""
-    values, gain = Feed.open(source, split, beambench.Sizes(users, antennas), seed, episodes).draw()
+    values, gain = Loader.open(source, split, beambench.Sizes(users, antennas), seed, episodes).draw()
     return values[:, 0, 0, :, 0], gain

@@ -15,10 +15,10 @@ from string import Template
 import pytest
 
 import beambench
-from beambench.commands.overrides import job_configs
-from beambench.job import Job
-from beambench.records import load_folder
-from beambench.sweeps import suites
+from beambench.cli.overrides import job_configs
+from beambench.jobs.job import Job
+from beambench.jobs.sweep import suites
+from beambench.results.record import load_folder
 from support import brief, quick_run
 
 ROOT = Path(__file__).parents[1]
@@ -134,7 +134,7 @@ COMMANDS = sorted({line for page in [*PAGES.values(), *RELEASED.glob("*.md")] fo
 def test_a_command_is_valid(arguments, command, monkeypatch):
     """Its options are parsed, and a run's jobs are built, or a suite's first, unless they need the reader's code."""
     name = arguments[0]
-    monkeypatch.setattr(f"beambench.commands.{'listing' if name == 'list' else name}.main", lambda **_: 0)
+    monkeypatch.setattr(f"beambench.cli.{'listing' if name == 'list' else name}.main", lambda **_: 0)
     parsed = command(*arguments)
     assert parsed.status == 0, parsed.err
     if name != "run" or re.search(r"plugins=|suite=\S+\.yaml", " ".join(arguments)):

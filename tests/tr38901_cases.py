@@ -6,13 +6,15 @@ import pytest
 import torch
 
 import beambench
+from beambench.channels import Motion
+from beambench.linalg import phasor
 
 
 def request(episodes, users=1, antennas=8, slots=range(1), seed=1, **sizes):
     """Users move at 30 km/h, and a slot is 1 ms. `episodes` is a count or a range."""
     episodes = range(episodes) if isinstance(episodes, int) else episodes
     step = torch.full((len(episodes), len(slots)), 30 / 3600, dtype=torch.float64)
-    motion = beambench.Motion(step * torch.tensor(slots), step) if slots.stop > 1 else None
+    motion = Motion(step * torch.tensor(slots), step) if slots.stop > 1 else None
     sizes = beambench.Sizes(users, antennas, slots.stop, **sizes)
     return beambench.Request("validation", sizes, seed, episodes, episodes.stop, 1, slots, motion)
 
@@ -32,7 +34,7 @@ def drop_users(model, source, links, station_height):
     area, side, heading = torch.rand(3, links, 1, generator=model.torch_rng)
     near, far = source.distance_m
     place = torch.polar((near**2 + (far**2 - near**2) * area).sqrt(), math.radians(source.sector_deg) * (2 * side - 1))
-    velocity, zero = 30 / 3.6 * beambench.phasor(2 * math.pi * heading), torch.zeros(links, 1)
+    velocity, zero = 30 / 3.6 * phasor(2 * math.pi * heading), torch.zeros(links, 1)
     model.set_topology(
         ut_loc=torch.stack([place.real, place.imag, zero + source.user_height_m], -1),
         bs_loc=torch.stack([zero, zero, zero + station_height], -1),

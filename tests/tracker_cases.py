@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 import beambench
+from beambench.channels import Random
 from support import gaussian
 
 
@@ -36,7 +37,7 @@ def numpy_rls(snapshots, symbols, forgetting):
 
 def slots(snapshots, symbols, first_episode=0, pilots=8):
     """[episode, antenna, sample] and [episode, sample], as a tracker hears them."""
-    random = beambench.Random(("test",), range(first_episode, first_episode + len(symbols)))
+    random = Random(("test",), range(first_episode, first_episode + len(symbols)))
     for index, (x, s) in enumerate(zip(snapshots.split(pilots, -1), symbols.split(pilots, -1), strict=True)):
         yield beambench.Slot(x.clone(), s.clone(), index, random)
 

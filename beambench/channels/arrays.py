@@ -7,6 +7,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from beambench.linalg import phasor
+
 Axis = Literal["x", "y", "z"]
 
 
@@ -58,11 +60,6 @@ class Array:
         while (length := len(line)) < count:
             line, shift = torch.cat([line, line[: count - length] * shift]), shift * shift
         return line.movedim(0, -1)
-
-
-def phasor(phase: Tensor) -> Tensor:
-    """exp(j·phase), faster than `torch.polar`."""
-    return torch.complex(phase.cos(), phase.sin())
 
 
 def squarest_rows(antennas: int) -> int:

@@ -12,11 +12,11 @@ from pydantic_core import to_jsonable_python
 from scipy.constants import speed_of_light
 from torch import Tensor
 
-from beambench import settings
-from beambench.channels.arrays import Array, Axis, phasor, squarest_rows
+from beambench.channels.arrays import Array, Axis, squarest_rows
 from beambench.channels.source import Channels, Description, Request, Source
-from beambench.errors import BeambenchError, UnsupportedError
-from beambench.linalg import abs2
+from beambench.common import settings
+from beambench.common.errors import BeambenchError, UnsupportedError
+from beambench.linalg import abs2, phasor
 
 _TERMS = 2**19  # complex numbers held at once, unless one episode has more
 _EPISODE_TERMS = 2**24  # past this, an episode's rays are summed a bundle at a time

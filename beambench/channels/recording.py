@@ -13,9 +13,9 @@ import torch
 from numpy.typing import NDArray
 
 from beambench.channels.slabs import AxisName, Rows, Slabs, Sliceable
-from beambench.channels.source import Channels, Description, Request, Sizes, Split, Supply
+from beambench.channels.source import Channels, Description, Request, Sizes, Split, SplitSize
 from beambench.channels.strips import Strips
-from beambench.errors import BeambenchError, UnsupportedError
+from beambench.common.errors import BeambenchError, UnsupportedError
 
 MAX_ROWS = 20_000_000  # episodes times slots: their index is held in memory
 _USUAL_SPLIT, _ALL_TEST = (0.7, 0.15, 0.15), (0.0, 0.0, 1.0)
@@ -141,7 +141,7 @@ class Recording:
 
         return max(longest(5), min(longest(2), 12), 1)
 
-    def supply(self, split: Split, sizes: Sizes) -> Supply:
+    def split_size(self, split: Split, sizes: Sizes) -> SplitSize:
         count, needed = len(self._starts(split, sizes.slots)), sizes.users if self._grouped else 1
         if split == "test" and len(self._held[split]) and count < needed:
             cures = {
@@ -154,8 +154,8 @@ class Recording:
                 f"Set {', or '.join(cure for cure, helps in cures.items() if helps)}."
             )
         if self._draws_users(sizes):
-            return Supply(positions=min(count, _DRAWN_TIME_BLOCKS * sizes.users) if self._continuous else count)
-        return Supply(count, positions=min(count, _TIME_BLOCKS) * sizes.users if self._continuous else None)
+            return SplitSize(positions=min(count, _DRAWN_TIME_BLOCKS * sizes.users) if self._continuous else count)
+        return SplitSize(count, positions=min(count, _TIME_BLOCKS) * sizes.users if self._continuous else None)
 
     def _unit(self, sizes: Sizes) -> str:
         return f"stretches of {sizes.slots} slots" if sizes.slots > 1 else "positions" if self._grouped else "episodes"
@@ -192,7 +192,7 @@ class Recording:
             starts, users = stretches[pick(request, len(stretches))], np.zeros(1, int)
         else:  # another take moves the users on too, since they may have stood still
             starts = stretches[_episodes(request, len(stretches), self.length["user"])][:, None]
-            users = (np.arange(sizes.users) + request.take) % self.length["user"]
+            users = (np.arange(sizes.users) + request.redraw) % self.length["user"]
         rest = range(users.max() + 1), range(sizes.user_antennas), range(sizes.antennas)
         band, settling = range(self.length["subcarrier"]), starts[..., None] + np.arange(sizes.settling)
         # Both start [episode, position, slot], and either `position` or `user` has length 1.
@@ -204,8 +204,8 @@ class Recording:
 
 def _positions(request: Request, count: int) -> Rows:
     """[episode, user]. Another take gives each user another of its block's positions: an unused one, if it can."""
-    first, users = replace(request, take=0).pick(count), request.sizes.users
-    if not request.take:
+    first, users = replace(request, redraw=0).pick(count), request.sizes.users
+    if not request.redraw:
         return first.numpy()
     pool = min(2 * users, count // request.blocks)
     others = replace(request, sizes=replace(request.sizes, users=pool)).pick(count)
@@ -220,7 +220,7 @@ def _spans(request: Request, count: int) -> Rows:
     They take turns among the users, and another take moves each user on to the next.
     """
     users, episodes = request.sizes.users, np.array(request.episodes)[:, None]
-    span = (episodes + np.arange(users) + request.take) % users * request.blocks
+    span = (episodes + np.arange(users) + request.redraw) % users * request.blocks
     span += episodes * request.blocks // request.total
     first, stop = ((span + edge) * count // (users * request.blocks) for edge in (0, 1))
     return np.asarray(first + request.random("users").uniform(users).numpy() * (stop - first), np.intp)
@@ -228,10 +228,10 @@ def _spans(request: Request, count: int) -> Rows:
 
 def _episodes(request: Request, count: int, users: int) -> Rows:
     """[episode]. Another take gives the episode half the split away."""
-    if request.take and count == users == 1:
+    if request.redraw and count == users == 1:
         raise UnsupportedError(
             f"An abrupt change needs a second user or stretch of time, and the {request.split} split has one. "
             "Lower task.slots, or leave out the metrics that need a change with metrics=[sinr_loss]."
         )
-    moved: Rows = (np.array(request.episodes) + request.take * (count // 2)) % count
+    moved: Rows = (np.array(request.episodes) + request.redraw * (count // 2)) % count
     return moved

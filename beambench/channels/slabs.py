@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from beambench.errors import BeambenchError
+from beambench.common.errors import BeambenchError
 
 AxisName = Literal["episode", "slot", "subcarrier", "user", "user_antenna", "antenna"]
 AXES: tuple[AxisName, ...] = get_args(AxisName)

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from beambench.errors import BeambenchError, UnsupportedError
-from beambench.randomness import Random
+from beambench.common.errors import BeambenchError, UnsupportedError
+from beambench.common.randomness import Random
 
 Split = Literal["train", "validation", "test"]
 Normalization = Literal["user", "dataset", "none"]
@@ -49,7 +49,7 @@ class Request:
     slots: range = range(1)  # a long episode is drawn in windows, in order
     motion: Motion | None = None  # None for one slot, and for a recording
     previous: Tensor | None = None  # the slot before the window, as the source gave it: [episode, subcarrier, ...]
-    take: int = 0  # another take gives each episode other users: an abrupt change
+    redraw: int = 0  # another take gives each episode other users: an abrupt change
 
     @property
     def shape(self) -> tuple[int, int, int, int, int]:
@@ -59,7 +59,7 @@ class Request:
 
     def random(self, purpose: str) -> Random:
         """Random numbers that are the same for an episode in whichever chunk or window it is drawn."""
-        return Random((purpose, self.split, self.seed, self.take), self.episodes)
+        return Random((purpose, self.split, self.seed, self.redraw), self.episodes)
 
     def pick(self, positions: int) -> Tensor:
         """Each episode's distinct users, out of `range(positions)`: [episode, user].
@@ -89,7 +89,7 @@ class Channels(NamedTuple):
     gain: Tensor | float = 1.0  # [episode, user]: the large-scale power of an entry
 
 
-class Supply(NamedTuple):
+class SplitSize(NamedTuple):
     """How much a split holds. Both None: as many independent episodes as are asked for."""
 
     episodes: int | None = None  # it is a fixed list of episodes
@@ -130,12 +130,12 @@ class Source(ABC):
     def describe(self) -> Description:
         return Description()
 
-    def supply(self, split: Split, sizes: Sizes) -> Supply:
-        return Supply()
+    def split_size(self, split: Split, sizes: Sizes) -> SplitSize:
+        return SplitSize()
 
     def fold(self, index: int, count: int) -> "Source":
         """The source that tests on part `index` of `count` and fits on the others. A simulation just draws anew."""
-        if self.supply("test", Sizes(users=1, antennas=1)) != Supply():
+        if self.split_size("test", Sizes(users=1, antennas=1)) != SplitSize():
             raise UnsupportedError("The dataset cannot be cut into folds. Leave task.folds unset.")
         return self
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from beambench.common.statistics import Estimate
 from beambench.papers.quantities import Quantity, estimate, shown
 from beambench.report.tables import Column, Table
-from beambench.statistics import Estimate
 
 AGREES = "agrees"
 OTHER_SIZE = "same direction, other size"

@@ -5,14 +5,14 @@ from importlib import import_module
 from pathlib import Path
 from string import Template
 
+from beambench.common.statistics import Estimate
 from beambench.papers import claims
 from beambench.papers.experiments import Experiments
 from beambench.papers.quantities import Quantity, estimate, shown
 from beambench.report import charts, gallery, markdown
 from beambench.report.charts import Axis, Chart, Line
-from beambench.report.rows import Row
 from beambench.report.tables import Column, Table
-from beambench.statistics import Estimate
+from beambench.results.row import Row
 
 Cell = Quantity | Estimate | str
 Exhibits = dict[str, Table | Chart | str]  # by their places in page.md

@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from beambench.records import Record
-from beambench.report.boards import boards
-from beambench.report.rows import Row
-from beambench.sweeps import suites
+from beambench.jobs.sweep import suites
+from beambench.results.board import boards
+from beambench.results.record import Record
+from beambench.results.row import Row
 
 
 class Experiment:

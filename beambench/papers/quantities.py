@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy.special import stdtrit
 
+from beambench.common.statistics import ALPHA, Estimate, Floats, NonNegative
 from beambench.report import text
-from beambench.report.rows import Row, comparable_costs, pooled
-from beambench.statistics import ALPHA, Estimate, Floats, NonNegative
+from beambench.results.row import Row, comparable_costs, pooled
 
 _COUNTED = ("flops", "memory", "parameters")
 

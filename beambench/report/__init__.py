@@ -1,0 +1,1 @@
+"""Shows results: in the terminal, as markdown, LaTeX and CSV, and as figures."""

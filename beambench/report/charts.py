@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from beambench.digests import digest
-from beambench.records import Record
+from beambench.common.digests import digest
+from beambench.common.settings import to_text
+from beambench.common.statistics import Estimate, Floats
 from beambench.report import text
-from beambench.report.boards import Board
-from beambench.report.rows import Row, comparable_costs, grouped, pooled
-from beambench.settings import to_text
-from beambench.statistics import Estimate, Floats
+from beambench.results.board import Board
+from beambench.results.record import Record
+from beambench.results.row import Row, comparable_costs, grouped, pooled
 
 MAX_ROWS = 20  # a figure of a larger board shows the best
 _EXAMPLES = 4  # rows whose example traces can be told apart in one figure

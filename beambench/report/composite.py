@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from beambench.errors import BeambenchError, unknown
-from beambench.report.boards import Board
-from beambench.report.rows import Row, comparable_costs, means
+from beambench.common.errors import BeambenchError, unknown
+from beambench.results.board import Board
+from beambench.results.row import Row, comparable_costs, means
 
 Weights = Mapping[str, float]
 

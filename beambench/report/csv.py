@@ -4,10 +4,10 @@ import csv
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
-from beambench.records import Record
 from beambench.report import text
-from beambench.report.boards import Board, boards
-from beambench.report.rows import Row
+from beambench.results.board import Board, boards
+from beambench.results.record import Record
+from beambench.results.row import Row
 
 COLUMNS = (
     *("task", "dataset", "algo", "metric", "snr_db", "speed_kmh", "mean", "ci95", "n"),

@@ -17,12 +17,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
-from beambench.errors import BeambenchError, unknown
-from beambench.records import Record
+from beambench.common.errors import BeambenchError, unknown
 from beambench.report import charts, text
-from beambench.report.boards import boards
 from beambench.report.charts import Axis, Chart, Line
-from beambench.report.rows import Row
+from beambench.results.board import boards
+from beambench.results.record import Record
+from beambench.results.row import Row
 
 _COLOURS = (
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22"),

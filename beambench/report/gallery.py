@@ -8,9 +8,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from beambench.digests import digest
-from beambench.files import write_atomically
-from beambench.report.boards import Board
+from beambench.common.digests import digest
+from beambench.common.files import write_atomically
+from beambench.results.board import Board
 
 FIGURES = "figures"
 _LIST = "beambench.json"

@@ -4,12 +4,13 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from beambench.report import overall, tables, text
-from beambench.report.boards import Board, names
+from beambench.common.settings import to_text
+from beambench.report import tables, text
 from beambench.report.composite import Weights
 from beambench.report.gallery import FIGURES, Picture
 from beambench.report.tables import Column, Table
-from beambench.settings import to_text
+from beambench.results import overall
+from beambench.results.board import Board, names
 
 INDEX, BOARDS = "README.md", "boards"
 

@@ -9,14 +9,14 @@ from typing import Literal
 
 from filelock import FileLock
 
-from beambench.bars import progress
-from beambench.errors import BeambenchError
-from beambench.files import write_atomically
-from beambench.records import load_folder
+from beambench.common.errors import BeambenchError
+from beambench.common.files import write_atomically
+from beambench.common.progress import progress
 from beambench.report import charts, csv, gallery, latex, markdown, studies
-from beambench.report.boards import Board, boards
 from beambench.report.composite import Weights
 from beambench.report.gallery import Picture
+from beambench.results.board import Board, boards
+from beambench.results.record import load_folder
 
 INDEX = markdown.INDEX
 _PREFACE = "PREFACE.md"  # a folder's own words, which open its index

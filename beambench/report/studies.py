@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from beambench.digests import digest
+from beambench.common.digests import digest
+from beambench.common.settings import to_text
+from beambench.common.statistics import Estimate
 from beambench.report import charts, text
-from beambench.report.boards import Board, largest
 from beambench.report.charts import MAX_ROWS, Axis, Chart, Line
-from beambench.report.rows import Row, comparable_costs, grouped
-from beambench.settings import to_text
-from beambench.statistics import Estimate
+from beambench.results.board import Board, largest
+from beambench.results.row import Row, comparable_costs, grouped
 
 _NO_STUDY = ("episodes", "gain_episodes", "folds")  # they change the sample, not the problem
 

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from beambench.digests import is_digest
-from beambench.records import Expense, Score
+from beambench.common.digests import is_digest
+from beambench.common.settings import to_text
 from beambench.report import composite, text
-from beambench.report.boards import Board
-from beambench.report.overall import Overall
-from beambench.report.ranking import Ranking
-from beambench.report.rows import Row, grouped, limited, means
-from beambench.settings import to_text
+from beambench.results.board import Board
+from beambench.results.overall import Overall
+from beambench.results.ranking import Ranking
+from beambench.results.record import Expense, Score
+from beambench.results.row import Row, grouped, limited, means
 
 _WIDEST = 7  # columns of figures; more go into further tables
 

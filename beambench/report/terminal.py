@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from beambench.records import Record
+from beambench.common.settings import to_text
 from beambench.report import tables, text
-from beambench.report.boards import Board, boards
-from beambench.report.rows import Row
-from beambench.settings import to_text
+from beambench.results.board import Board, boards
+from beambench.results.record import Record
+from beambench.results.row import Row
 
 
 def headline(record: Record) -> str:

@@ -6,9 +6,9 @@ import re
 import shlex
 from collections.abc import Container, Iterable, Mapping
 
-from beambench.records import Choice, Dataset, Expense, Header, Record
-from beambench.settings import to_text
-from beambench.statistics import Estimate
+from beambench.common.settings import to_text
+from beambench.common.statistics import Estimate
+from beambench.results.record import Choice, Dataset, Expense, Header, Record
 
 SIZES = ("antennas", "user_antennas", "users", "streams", "rf_chains", "subcarriers", "pilots")
 _UNTITLED = ("episodes", "train_episodes", "gain_episodes", "slots", "warmup")

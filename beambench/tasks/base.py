@@ -12,12 +12,12 @@ import torch
 from pydantic import AfterValidator, Field
 from torch import Tensor
 
-from beambench import settings
-from beambench.beamformers import Beamformer
-from beambench.channels.feed import MAX_BLOCKS, Feed
-from beambench.channels.sharing import SharedChannels
+from beambench.algorithms.base import Beamformer
+from beambench.channels.loader import MAX_BLOCKS, Loader
 from beambench.channels.source import Normalization, Sizes, Source, Split
-from beambench.errors import BeambenchError, UnsupportedError
+from beambench.common import settings
+from beambench.common.errors import BeambenchError, UnsupportedError
+from beambench.jobs.sharing import SharedChannels
 from beambench.metrics import Call
 
 MAX_ANTENNAS, MAX_USERS, MAX_EPISODES = 1024, 256, 2_000_000
@@ -60,7 +60,7 @@ class Task(ABC):
         """A copy with the numbers of episodes filled in. `test` and `train` are the defaults."""
         parts = [source.fold(index, self.folds) for index in range(self.folds)] if self.folds else [source]
         train_held, validation_held, test_held = (
-            [part.supply(split, self.sizes(split)).episodes for part in parts] for split in get_args(Split)
+            [part.split_size(split, self.sizes(split)).episodes for part in parts] for split in get_args(Split)
         )
         if 0 in test_held:
             cure = "Lower task.folds." if self.folds else "Give it a larger share in dataset.split."
@@ -113,7 +113,7 @@ class Stage(ABC, Generic[T]):
     def conditions(self) -> list[Condition]: ...
 
     @abstractmethod
-    def chunks(self, feed: Feed) -> Iterator[Feed]:
+    def chunks(self, loader: Loader) -> Iterator[Loader]:
         """Parts that are small enough to score at once."""
 
     @abstractmethod
@@ -121,23 +121,23 @@ class Stage(ABC, Generic[T]):
         """Prepare the algorithm, or raise `UnsupportedError`."""
 
     @abstractmethod
-    def channels(self, feed: Feed) -> Tensor:
+    def channels(self, loader: Loader) -> Tensor:
         """The truth on the task's own axes, for `beambench.draw`."""
 
     @abstractmethod
-    def examples(self, feed: Feed) -> Any:
+    def examples(self, loader: Loader) -> Any:
         """What `Beamformer.fit` learns from."""
 
     @abstractmethod
-    def estimates(self, feed: Feed) -> Any:
+    def estimates(self, loader: Loader) -> Any:
         """What `Beamformer.report` sees: examples without the truth."""
 
     @abstractmethod
-    def trials(self, algorithm: Any, feed: Feed) -> Iterator[Any]:
+    def trials(self, algorithm: Any, loader: Loader) -> Iterator[Any]:
         """Run the algorithm on one chunk. Yields what metrics measure, for each condition in turn."""
 
     @abstractmethod
-    def calls(self, algorithm: Any, feed: Feed) -> Callable[[range], Call]:
+    def calls(self, algorithm: Any, loader: Loader) -> Callable[[range], Call]:
         """Poses a run of the chunk's episodes for timing, under the middle condition."""
 
     @cached_property
@@ -150,22 +150,24 @@ class Stage(ABC, Generic[T]):
         """This fold's share of the test episodes: equal, unless they are a fixed list."""
         folds, sizes = self.task.folds, self.task.sizes("test")
         held = (
-            [self.source.fold(fold, folds).supply("test", sizes).episodes or 1 for fold in range(folds)]
+            [self.source.fold(fold, folds).split_size("test", sizes).episodes or 1 for fold in range(folds)]
             if folds
             else [1]
         )
         return Fraction(held[self.fold], sum(held))
 
-    def feed(self, split: Split) -> Feed:
+    def loader(self, split: Split) -> Loader:
         seed = self.seed + 2**32 * self.fold  # past any that a user can set
-        feed = Feed.open(self.part, split, self.task.sizes(split), seed, self._episodes(split), self.task.folds or 1)
-        return replace(feed, shared=self.shared)
+        loader = Loader.open(
+            self.part, split, self.task.sizes(split), seed, self._episodes(split), self.task.folds or 1
+        )
+        return replace(loader, shared=self.shared)
 
     def _episodes(self, split: Split) -> int:
         if split == "test":
             return math.ceil((self.task.episodes or 0) * self._test_share)
         sizes = self.task.sizes(split)
-        train, validation = (self.part.supply(other, sizes).episodes for other in ("train", "validation"))
+        train, validation = (self.part.split_size(other, sizes).episodes for other in ("train", "validation"))
         share = _VALIDATION_SHARE if train is None or not validation else validation / (train + validation)
         total = self.task.train_episodes or 0
         return total - round(total * share) if split == "train" else round(total * share)
@@ -184,7 +186,7 @@ class Stage(ABC, Generic[T]):
     def mean_gain(self) -> float:
         """Over the test users of seed 0, so that it is one constant for a board."""
         task = replace(self.task, episodes=self.task.gain_episodes or self.task.episodes)
-        tests = [replace(self, task=task, seed=0, fold=fold).feed("test") for fold in range(task.folds or 1)]
+        tests = [replace(self, task=task, seed=0, fold=fold).loader("test") for fold in range(task.folds or 1)]
         chunks = (chunk for test in tests for chunk in self.chunks(test))
         return sum(float(chunk.draw()[1].mean(1).sum()) for chunk in chunks) / sum(map(len, tests))
 

@@ -5,7 +5,7 @@ import math
 from scipy.constants import speed_of_light
 
 from beambench.channels.source import Description
-from beambench.errors import UnsupportedError
+from beambench.common.errors import UnsupportedError
 from beambench.tasks.base import Condition
 
 Timing = tuple[tuple[float, ...] | None, float | None]  # task.speed_kmh and task.slot_ms

@@ -12,9 +12,10 @@ from typing import Any, Literal, get_args
 from pydantic import PositiveInt
 
 import beambench
+from beambench.channels import AxisName, Stored, file_digest, read_arrays, unknown
 from beambench_channels.recorded import Recorded
 
-FileAxis = Literal[beambench.AxisName, "complex"]
+FileAxis = Literal[AxisName, "complex"]
 
 _COMPLEX, _REAL = "c", "fiu"  # NumPy's kinds
 _LISTED = 12  # arrays in a message
@@ -55,15 +56,15 @@ class File(Recorded):
     def identity(self) -> dict[str, Any]:
         length = self.recording.length
         return {
-            "file": beambench.file_digest(self.path),
+            "file": file_digest(self.path),
             "variable": ",".join(self._names) or None,
             "axes": [axis for axis in self.axes or () if axis == "complex" or axis == "user" or length[axis] > 1],
             "subcarrier": self.subcarrier,
         }
 
     @cached_property
-    def _arrays(self) -> dict[str, beambench.Stored]:
-        return beambench.read_arrays(self.path)
+    def _arrays(self) -> dict[str, Stored]:
+        return read_arrays(self.path)
 
     def _holding(self, kinds: str) -> list[str]:
         return [name for name, array in self._arrays.items() if array.holds(kinds)]
@@ -90,9 +91,9 @@ class File(Recorded):
         if members:
             usable = [name for name in members if self._arrays[name].holds(_COMPLEX)]
             raise self._error(f"{asked} is not one array. Name one of its members.", usable[:1])
-        raise self._error(str(beambench.unknown("array", asked, self._arrays)).partition(" Choose from")[0])
+        raise self._error(str(unknown("array", asked, self._arrays)).partition(" Choose from")[0])
 
-    def _chosen(self) -> beambench.Stored:
+    def _chosen(self) -> Stored:
         first, *second = (self._arrays[name] for name in self._names)
         has_axis = "complex" in (self.axes or ())
         if second:

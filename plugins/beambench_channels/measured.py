@@ -13,6 +13,7 @@ from pydantic import PositiveInt
 from scipy.constants import speed_of_light
 
 import beambench
+from beambench.channels import Stored, data_folder, file_digest, read_arrays, reading
 from beambench_channels.file import File, FileAxis
 from beambench_channels.recorded import Recorded
 
@@ -43,7 +44,7 @@ class Techtile(Recorded):
 
     @property
     def _file(self) -> Path:
-        place = self.path or beambench.data_folder() / "techtile"
+        place = self.path or data_folder() / "techtile"
         return place if self.path and not place.is_dir() else place / self.url.rpartition("/")[2]
 
     def fetch(self) -> str:
@@ -66,7 +67,7 @@ class Techtile(Recorded):
             raise beambench.BeambenchError(
                 f"There is no file {self._file}. Download it with `beambench fetch techtile`, or set dataset.path."
             )
-        with beambench.reading(self._file), self._file.open("rb") as stream, netcdf_file(stream, mmap=False) as file:
+        with reading(self._file), self._file.open("rb") as stream, netcdf_file(stream, mmap=False) as file:
             real, imaginary, x, y = (file.variables[n].data for n in ("csi_real", "csi_imag", "rover_x", "rover_y"))
             return real + 1j * imaginary, x + 1j * y
 
@@ -81,7 +82,7 @@ class Techtile(Recorded):
         )
 
     def identity(self) -> dict[str, Any]:
-        return {"source": "techtile", "file": beambench.file_digest(self._file)}
+        return {"source": "techtile", "file": file_digest(self._file)}
 
     def remarks(self) -> tuple[str, ...]:
         heard = np.isfinite(self._runs[0])
@@ -135,8 +136,8 @@ class KULeuven(Recorded):
     def open(self) -> beambench.Recording:
         shape = (64, 100)
 
-        def sample(file: Path) -> beambench.Stored:
-            array = beambench.read_arrays(file)[""]
+        def sample(file: Path) -> Stored:
+            array = read_arrays(file)[""]
             if array.shape != shape or not array.holds("c"):
                 raise beambench.BeambenchError(f"{file} holds {array}, not {list(shape)} complex. Unpack it again.")
             return array
@@ -144,11 +145,11 @@ class KULeuven(Recorded):
         def read(index: tuple[slice, ...]) -> NDArray[Any]:
             return sample(self._files[index[0].start])[index[1:]][None]
 
-        array = beambench.Stored((len(self._files), *shape), np.dtype(complex), read, slab=(1, *shape))
+        array = Stored((len(self._files), *shape), np.dtype(complex), read, slab=(1, *shape))
         return beambench.Recording(array, ("episode", "antenna", "subcarrier"), self.split, self.subcarrier)
 
     def identity(self) -> dict[str, Any]:
-        return {"source": "kuleuven", "file": beambench.file_digest(*self._files), "subcarrier": self.subcarrier}
+        return {"source": "kuleuven", "file": file_digest(*self._files), "subcarrier": self.subcarrier}
 
     def remarks(self) -> tuple[str, ...]:
         used, held = len(self._files), len(self._names)

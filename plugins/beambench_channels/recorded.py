@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import NonNegativeFloat
 
 import beambench
+from beambench.channels import Split, SplitSize
 
 
 @dataclass(kw_only=True)
@@ -61,8 +62,8 @@ class Recorded(beambench.Source):
         """A gain is the channel's own power: divided by it, a lone user would be equally strong in every episode."""
         return sizes.users == 1
 
-    def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
-        return self.recording.supply(split, sizes)
+    def split_size(self, split: Split, sizes: beambench.Sizes) -> SplitSize:
+        return self.recording.split_size(split, sizes)
 
     def draw(self, request: beambench.Request) -> beambench.Channels:
         return self.recording.draw(request)

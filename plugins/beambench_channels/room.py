@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 import beambench
+from beambench.linalg import abs2
 from beambench_channels.site import Grid, Rows, Site
 from beambench_channels.tracer import Plane, material, trace
 
@@ -59,7 +60,7 @@ class Room(Site):
     @cached_property
     def _local_mean_power(self) -> Tensor:
         """[position]. It is not the rays' total power, since the wall behind the array reflects them in step."""
-        power = beambench.abs2(self.strongest(self._rays).gain.sum(-1)).view(1, _USERS.rows, _USERS.columns)
+        power = abs2(self.strongest(self._rays).gain.sum(-1)).view(1, _USERS.rows, _USERS.columns)
         return avg_pool2d(power, 2 * _NEIGHBOURS + 1, 1, _NEIGHBOURS, count_include_pad=False).flatten()
 
     def draw(self, request: beambench.Request) -> beambench.Channels:

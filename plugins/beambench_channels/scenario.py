@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.channels import data_folder, file_digest, unknown
 
 MAX_POSITIONS = 1_500_000  # 1 GB at deepmimo's most paths a user, 25
 
@@ -39,7 +40,7 @@ def download_request(name: str) -> tuple[str, dict[str, str]]:
 
 
 def home() -> Path:
-    return beambench.data_folder().absolute() / "deepmimo_scenarios"
+    return data_folder().absolute() / "deepmimo_scenarios"
 
 
 def find(name: str) -> Path | None:
@@ -75,7 +76,7 @@ def choose(kind: str, wanted: str | None, options: dict[str, Any]) -> str:
         return min(options, key=_natural)
     matches = [wanted] if wanted in options else [name for name in options if _natural(name) == _natural(wanted)]
     if len(matches) != 1:
-        raise beambench.unknown(kind, wanted, options)
+        raise unknown(kind, wanted, options)
     return matches[0]
 
 
@@ -171,7 +172,7 @@ class _Version(NamedTuple):
 
 @cache
 def _digest(files: tuple[_Version, ...]) -> str:
-    return beambench.file_digest(*(file.path for file in files))
+    return file_digest(*(file.path for file in files))
 
 
 @lru_cache(maxsize=_HELD)

@@ -11,6 +11,7 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 import beambench
+from beambench.channels import Split, SplitSize, shuffled
 
 Rows = tuple[PositiveInt, PositiveInt]  # the first and the last, counting from 1
 Point = tuple[float, float, float]  # metres
@@ -98,7 +99,7 @@ class Site(beambench.RaySource):
         folded._regions = torch.cat(regions), test
         return folded
 
-    def _groups(self, split: beambench.Split, users: int) -> Tensor:
+    def _groups(self, split: Split, users: int) -> Tensor:
         """A split's positions as they are drawn, singly or `users` at a time: [group, member].
 
         No two groups share a position, so splits and blocks that hold other groups share none either.
@@ -107,11 +108,11 @@ class Site(beambench.RaySource):
         fitted, tested = (region[: len(region) // members * members].view(-1, members) for region in self._regions)
         if split == "test":
             return tested
-        order, held_out = beambench.shuffled(len(fitted)), round(_VALIDATION_SHARE * len(fitted))
+        order, held_out = shuffled(len(fitted)), round(_VALIDATION_SHARE * len(fitted))
         return fitted[order[:held_out] if split == "validation" else order[held_out:]]
 
-    def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
-        return beambench.Supply(positions=self._groups(split, sizes.users).numel())
+    def split_size(self, split: Split, sizes: beambench.Sizes) -> SplitSize:
+        return SplitSize(positions=self._groups(split, sizes.users).numel())
 
     def positions(self, request: beambench.Request) -> Tensor:
         """Where the requested episodes' users stand: [episode, user]."""

@@ -11,6 +11,7 @@ from scipy.special import j0
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 
 Carrier = Annotated[float, Field(gt=0, le=10_000)]
 Degrees = Annotated[float, Field(ge=0, le=180)]
@@ -78,7 +79,7 @@ class Clustered(beambench.RaySource):
         def angles(sector_deg: float) -> Tensor:
             centre = sector_deg * (2 * random.uniform(*shape[:2], 1) - 1)
             if self.two_sided:  # the difference of two exponentials is Laplacian
-                offset = (beambench.abs2(random.complex_normal(*shape, 2)).diff() / math.sqrt(2))[..., 0]
+                offset = (abs2(random.complex_normal(*shape, 2)).diff() / math.sqrt(2))[..., 0]
             else:
                 offset = random.normal(*shape)
             return (centre + (self.spread_deg or 0) * offset).flatten(-2).deg2rad()

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.linalg import interleaved, matmul, phasor
+from beambench.tasks import TrackingTrial
 
 SYMBOLS = 16  # for each user and episode; a multiple of the amplitude levels
 SAMPLES = 20  # at most this many slots or subcarriers of an episode, evenly spaced
@@ -22,12 +24,12 @@ def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> T
     levels, device = 2 ** (bits // 2), gains.device
     half_step = math.sqrt(1.5 / (levels**2 - 1))  # for symbols of unit power
     gains = gains * (half_step / math.sqrt(noise))  # now erfc takes a distance as it is
-    gains = beambench.interleaved(gains.to(torch.complex64))
+    gains = interleaved(gains.to(torch.complex64))
     own = gains.diagonal(dim1=-2, dim2=-1)
-    derotated = gains * beambench.phasor(-own.angle())[..., None]
+    derotated = gains * phasor(-own.angle())[..., None]
     derotated.diagonal(dim1=-2, dim2=-1).zero_()
     symbols = torch.view_as_complex((uniform * levels).floor_().float().mul_(2).sub_(levels - 1)).to(device)
-    interference = torch.view_as_real(beambench.matmul(derotated, symbols))
+    interference = torch.view_as_real(matmul(derotated, symbols))
 
     # Long axes go last, where broadcasting is fast: [repeat, level sent, threshold, receiver, batch].
     amplitude = own.abs().T.contiguous()
@@ -55,9 +57,9 @@ class _BER(beambench.Metric):
     bits: ClassVar[int]
     better, logarithmic = "lower", True
 
-    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:
         gains = trial.outcome.gains
-        receivers = 1 if isinstance(trial, beambench.TrackingTrial) else gains.shape[-2]
+        receivers = 1 if isinstance(trial, TrackingTrial) else gains.shape[-2]
         gains = gains.reshape(len(gains), -1, receivers, gains.shape[-1])  # [episode, slot or subcarrier, ...]
         gains = gains[:, :: math.ceil(gains.shape[1] / SAMPLES)]
         uniform = trial.random("symbols").uniform(gains.shape[1], gains.shape[-1], SYMBOLS, 2)

@@ -12,13 +12,15 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 import beambench
+from beambench.algorithms import leaves
+from beambench.metrics import Call, count_flops, stays_in_torch
 
 _BUDGET_SECONDS = 0.15  # for the repeats of one timing
 _PATIENCE_SECONDS = 3.0  # past this, a slow algorithm is not held to the least number of repeats
 _FLOP_EPISODES = 32
 
 
-def _timings(calls: Iterable[beambench.Call], device: torch.device, least: int) -> list[float]:
+def _timings(calls: Iterable[Call], device: torch.device, least: int) -> list[float]:
     """Seconds a decision, for each call after a first that warms up."""
     synchronize = torch.get_device_module(device).synchronize
     seconds: list[float] = []
@@ -44,7 +46,7 @@ class Latency(beambench.Cost):
 
     def measure(self, workload: beambench.Workload) -> list[float]:
         episodes = itertools.islice(itertools.cycle(range(workload.episodes)), 100)
-        calls = (workload.pose(range(episode, episode + 1)) for episode in episodes)
+        calls = (workload.call(range(episode, episode + 1)) for episode in episodes)
         return [1000 * seconds for seconds in _timings(calls, workload.device, least=15)]
 
 
@@ -55,7 +57,7 @@ class Throughput(beambench.Cost):
     unit, better = "1/s", "higher"
 
     def measure(self, workload: beambench.Workload) -> list[float]:
-        calls = (workload.pose(range(workload.episodes)) for _ in range(30))
+        calls = (workload.call(range(workload.episodes)) for _ in range(30))
         return [1 / seconds for seconds in _timings(calls, workload.device, least=6)]
 
 
@@ -66,10 +68,10 @@ class FLOPs(beambench.Cost):
     summary = portable = True
 
     def measure(self, workload: beambench.Workload) -> list[float]:
-        if not beambench.stays_in_torch(workload.pose(range(1)).run):
+        if not stays_in_torch(workload.call(range(1)).run):
             return []
-        call = workload.pose(range(min(workload.episodes, _FLOP_EPISODES)))
-        count = beambench.count_flops(call.run)
+        call = workload.call(range(min(workload.episodes, _FLOP_EPISODES)))
+        count = count_flops(call.run)
         return [] if count is None else [count / call.decisions]
 
 
@@ -78,19 +80,19 @@ class _UsedParameters(TorchFunctionMode):
         self.found: list[Tensor] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.found += [value for value in beambench.held((args, kwargs)) if isinstance(value, nn.Parameter)]
+        self.found += [value for value in leaves((args, kwargs)) if isinstance(value, nn.Parameter)]
         return func(*args, **(kwargs or {}))
 
 
 def _kept(workload: beambench.Workload) -> list[Tensor]:
     """The tensors that an algorithm holds, and any parameters that it uses from elsewhere, as a function does."""
-    call = workload.pose(range(1))
+    call = workload.call(range(1))
     with (used := _UsedParameters()):
         call.run()
-    return [value for value in beambench.held((workload.algorithm, used.found)) if isinstance(value, Tensor)]
+    return [value for value in leaves((workload.algorithm, used.found)) if isinstance(value, Tensor)]
 
 
-def _allocations(call: beambench.Call) -> list[int]:
+def _allocations(call: Call) -> list[int]:
     """The bytes that it takes and frees, in order. Empty if this torch does not show them, as it never promised to."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler announces itself
     with torch.autograd.profiler.profile(profile_memory=True) as profiler:
@@ -110,9 +112,9 @@ class Memory(beambench.Cost):
     unit = "kB"
 
     def measure(self, workload: beambench.Workload) -> list[float]:
-        if not beambench.stays_in_torch(workload.pose(range(1)).run):
+        if not stays_in_torch(workload.call(range(1)).run):
             return []
-        changes = _allocations(workload.pose(range(1)))
+        changes = _allocations(workload.call(range(1)))
         if not changes:
             return []
         kept = sum(tensor.nbytes for tensor in _kept(workload))
@@ -127,7 +129,7 @@ class Parameters(beambench.Cost):
 
     def measure(self, workload: beambench.Workload) -> list[float]:
         trainable = [tensor for tensor in _kept(workload) if isinstance(tensor, nn.Parameter)]
-        unseen = workload.algorithm.defines("fit") or not beambench.stays_in_torch(workload.pose(range(1)).run)
+        unseen = workload.algorithm.defines("fit") or not stays_in_torch(workload.call(range(1)).run)
         if unseen and not trainable:
             return []  # it may have learned something that cannot be seen from here
         return [sum(tensor.numel() * (1 + tensor.is_complex()) for tensor in trainable)]

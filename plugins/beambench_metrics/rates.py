@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
+from beambench.tasks import Track, TrackingTrial
 
 
 class PrecodingMetric(beambench.Metric):
     tasks = ("precoding",)
 
 
-def sinr_db(outcome: beambench.Outcome | beambench.Track) -> Tensor:
+def sinr_db(outcome: beambench.Outcome | Track) -> Tensor:
     """[episode]. Slots and subcarriers are averaged in dB; streams before, since one may be switched off."""
-    if isinstance(outcome, beambench.Track):
+    if isinstance(outcome, Track):
         return 10 * outcome.sinr.log10().mean(-1)
     return 10 * outcome.sinr.mean(-1).clamp_min(1e-30).log10().reshape(len(outcome.sinr), -1).mean(-1)
 
@@ -41,7 +43,7 @@ class SpectralEfficiency(beambench.Metric):
     tasks, ranks = ("link", "tracking"), ("link",)
     unit, better, summary = "bit/s/Hz", "higher", True
 
-    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:
         return trial.outcome.rate
 
 
@@ -72,7 +74,7 @@ class SINR(beambench.Metric):
 
     unit, better = "dB", "higher"
 
-    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:
         return sinr_db(trial.outcome)
 
 
@@ -83,4 +85,4 @@ class Power(beambench.Metric):
     tasks = ("precoding", "link")
 
     def measure(self, trial: beambench.Trial) -> Tensor:
-        return beambench.abs2(trial.outcome.precoder).sum((-2, -1)).reshape(len(trial.channel), -1).mean(-1)
+        return abs2(trial.outcome.precoder).sum((-2, -1)).reshape(len(trial.channel), -1).mean(-1)

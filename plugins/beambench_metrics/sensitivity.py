@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
+from beambench.tasks import TrackingTrial
 from beambench_metrics.rates import PrecodingMetric, digital_mmse, sinr_db
 
 CSI_NMSE = 0.1
@@ -12,7 +14,7 @@ CSI_NMSE = 0.1
 
 def _distance(outcome: beambench.Outcome, reference: Tensor) -> Tensor:
     """‖F - F_ref‖² / ‖F_ref‖²: [episode]."""
-    return beambench.abs2(outcome.precoder - reference).sum((-2, -1)) / beambench.abs2(reference).sum((-2, -1))
+    return abs2(outcome.precoder - reference).sum((-2, -1)) / abs2(reference).sum((-2, -1))
 
 
 def _perfect_and_perturbed(trial: beambench.Trial) -> tuple[beambench.Outcome, beambench.Outcome]:
@@ -26,7 +28,7 @@ class Robustness(beambench.Metric):
 
     better = "higher"
 
-    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> beambench.Ratio:
+    def measure(self, trial: beambench.Trial | TrackingTrial) -> beambench.Ratio:
         """A mean of ratios would follow the few episodes in which an error happens to help."""
         return beambench.Ratio(*(10 ** (sinr_db(trial.variant(csi_nmse=nmse)) / 10) for nmse in (CSI_NMSE, 0)))
 
@@ -37,7 +39,7 @@ class PerturbedSINR(beambench.Metric):
 
     unit, better = "dB", "higher"
 
-    def measure(self, trial: beambench.Trial | beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:
         return sinr_db(trial.variant(csi_nmse=CSI_NMSE))
 
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import torch
 
 import beambench
+from beambench.channels import Array
+from beambench.linalg import abs2
+from beambench.tasks import TrackingTrial
 
 _RECOVERY_SLOTS = 40
 _FLOOR = 1e-3  # of a beam's gain, so that nulls do not set the scale
@@ -18,7 +21,7 @@ class Recovery(beambench.Trace):
     tasks = ("tracking",)
     unit, axis = "dB below the optimum", "Slots after an abrupt change"
 
-    def measure(self, trial: beambench.TrackingTrial) -> beambench.Points:
+    def measure(self, trial: TrackingTrial) -> beambench.Points:
         loss = trial.variant(csi_nmse=trial.csi_nmse, change=True).loss_db[:, :_RECOVERY_SLOTS]
         return beambench.Points(1 + torch.arange(loss.shape[1]), loss)
 
@@ -32,9 +35,9 @@ class BeamPattern(beambench.Trace):
 
     def measure(self, trial: beambench.Trial) -> beambench.Points:
         precoder = trial.outcome.precoder
-        antennas, strongest = precoder.shape[1], beambench.abs2(trial.channel).sum(-1).argmax(-1)
+        antennas, strongest = precoder.shape[1], abs2(trial.channel).sum(-1).argmax(-1)
         beam = torch.nn.functional.normalize(precoder.take_along_dim(strongest[:, None, None], -1)[..., 0])
         degrees = torch.linspace(-90, 90, 1 + 90 * min(math.ceil(antennas / 16), 4), dtype=torch.float64)
-        response = beambench.Array(antennas).response(degrees.deg2rad(), torch.full_like(degrees, math.pi / 2))
-        gain = beambench.abs2(beam @ response.to(beam).mT)
+        response = Array(antennas).response(degrees.deg2rad(), torch.full_like(degrees, math.pi / 2))
+        gain = abs2(beam @ response.to(beam).mT)
         return beambench.Points(degrees, 10 * gain.clamp_min(_FLOOR).log10())

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.tasks import TrackingTrial
 
 
 class TrackingMetric(beambench.Metric):
@@ -20,7 +21,7 @@ class SINRLoss(TrackingMetric):
 
     unit, better, ranks = "dB", "lower", ("tracking",)
 
-    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: TrackingTrial) -> Tensor:
         return trial.outcome.loss_db.mean(-1)
 
 
@@ -30,7 +31,7 @@ class Adaptability(TrackingMetric):
 
     better = "higher"
 
-    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: TrackingTrial) -> Tensor:
         return (trial.outcome.sinr / trial.outcome.optimum.clamp_min(1e-30)).mean(-1)
 
 
@@ -40,7 +41,7 @@ class ConditionNumber(TrackingMetric):
 
     unit = "dB"
 
-    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: TrackingTrial) -> Tensor:
         values: Tensor = torch.linalg.svdvals(trial.channel)
         return -20 * (values[:, -1] / values[:, 0]).clamp_min(1e-15).log10()
 
@@ -48,7 +49,7 @@ class ConditionNumber(TrackingMetric):
 class _Convergence(TrackingMetric):
     percent: ClassVar[int]
 
-    def waiting(self, trial: beambench.TrackingTrial) -> Tensor:
+    def waiting(self, trial: TrackingTrial) -> Tensor:
         """Whether the level is yet to be reached, in each slot from the change on: [episode, slot]."""
         track = trial.variant(csi_nmse=trial.csi_nmse, change=True)
         return (track.sinr >= track.optimum * (self.percent / 100)).cumsum(-1) == 0
@@ -59,7 +60,7 @@ class _Time(_Convergence):
 
     unit, better = "slots", "lower"
 
-    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: TrackingTrial) -> Tensor:
         return 1 + self.waiting(trial)[:, :-1].sum(-1).double()
 
 
@@ -68,7 +69,7 @@ class _Share(_Convergence):
 
     better = "higher"
 
-    def measure(self, trial: beambench.TrackingTrial) -> Tensor:
+    def measure(self, trial: TrackingTrial) -> Tensor:
         return (~self.waiting(trial)[:, -1]).double()
 
 

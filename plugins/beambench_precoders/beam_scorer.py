@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import beambench
+from beambench.linalg import abs2
 from beambench_precoders.codebook import Codebook, pairs_at_once
 from beambench_precoders.pieces import pieces
 
@@ -29,7 +30,7 @@ def features(beamspace: Tensor, noise: Tensor, gate: Tensor) -> Tensor:
     """
     gate, loading = gate[:, None].double().clamp_min(_TINY), beamspace.shape[1] * noise.double()
     weights = beambench.regularized_inverse(beamspace * gate.sqrt(), loading).mT * gate.rsqrt()
-    energy, spent, delivered = beambench.abs2(beamspace), beambench.abs2(weights), (beamspace * weights).real
+    energy, spent, delivered = abs2(beamspace), abs2(weights), (beamspace * weights).real
     mse, loading = (1 - (gate * delivered).sum(-1, keepdim=True)).clamp_min(1e-12), loading[:, None, None]
 
     def over(part: Tensor, whole: Tensor) -> Tensor:
@@ -79,7 +80,7 @@ class ScoringNetwork(nn.Module):
 
 def shortlist(beamspace: Tensor, count: int) -> Tensor:
     """The beams with the most energy, each user counting alike: [batch, user, beam] -> [batch, count], long."""
-    energy = beambench.abs2(beamspace)
+    energy = abs2(beamspace)
     return (energy / energy.sum(-1, keepdim=True).clamp_min(_TINY)).sum(1).topk(count).indices
 
 

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import progress
+from beambench.linalg import abs2, matmul, phasor, solve_positive
 from beambench_precoders.linear import mmse_baseband, orthonormalizer
 
 MAX_CHOICES = 50_000
@@ -29,7 +31,7 @@ def dft_beams(
     def side(length: int) -> Tensor:
         beams = length * oversampling if length > 1 else 1
         index = torch.arange(beams, dtype=torch.float64, device=device)
-        return beambench.phasor(torch.outer(index[:length], index) * (-2 * math.pi / beams))
+        return phasor(torch.outer(index[:length], index) * (-2 * math.pi / beams))
 
     beams: Tensor = torch.kron(side(rows), side(antennas // rows)) * antennas**-0.5
     return beambench.quantize(beams, phase_bits).to(torch.complex64)
@@ -69,7 +71,7 @@ class Codebook(NamedTuple):
         effective = effective.movedim((0, 1), (-2, -1))
         if self.gram is not None:
             transform = orthonormalizer(self.gram[choices[..., None], choices[..., None, :]])
-            effective = beambench.matmul(effective, transform.transpose(0, 1))
+            effective = matmul(effective, transform.transpose(0, 1))
         return _sum_rate(effective, noise.double()).T
 
     def steer(self, channel: Tensor, noise: Tensor, choice: Tensor) -> beambench.Hybrid:
@@ -112,7 +114,7 @@ def best_choice(channel: Tensor, noise: Tensor, choices: Tensor, codebook: Codeb
     blocks = torch.split(choices.to(channel.device), pairs)
     size = max(1, pairs // len(choices))
     best = torch.empty(len(channel), dtype=torch.long, device=channel.device)
-    for start in beambench.progress(range(0, len(channel), size), "Searching the codebook"):
+    for start in progress(range(0, len(channel), size), "Searching the codebook"):
         part = slice(start, start + size)
         beamspace = codebook.beamspace(channel[part])
         best[part] = torch.cat([codebook.rates(beamspace, noise[part], block[None]) for block in blocks], 1).argmax(1)
@@ -125,11 +127,11 @@ def _sum_rate(effective: Tensor, noise: Tensor) -> Tensor:
     It is fastest with the batch axes innermost in memory, as `beambench.interleaved` lays them out.
     """
     users = effective.shape[-2]
-    gram = beambench.matmul(effective, effective.mH)
+    gram = matmul(effective, effective.mH)
     gram.diagonal(dim1=-2, dim2=-1).add_(users * noise[:, None])
-    directions = beambench.solve_positive(gram, effective)
-    gains = beambench.matmul(effective, directions.mH)
-    received, powers = (beambench.abs2(x.movedim((-2, -1), (0, 1))) for x in (gains, directions))
+    directions = solve_positive(gram, effective)
+    gains = matmul(effective, directions.mH)
+    received, powers = (abs2(x.movedim((-2, -1), (0, 1))) for x in (gains, directions))
     received = received / powers.sum(1).clamp_min(1e-300)
     eye = torch.eye(users, dtype=noise.dtype, device=noise.device)[..., None, None]
     sinr = (received * eye).sum(1) / ((received * (1 - eye)).sum(1) + users * noise)
@@ -138,7 +140,7 @@ def _sum_rate(effective: Tensor, noise: Tensor) -> Tensor:
 
 def strongest_beams(beamspace: Tensor, count: int) -> Tensor:
     """The beams with the most energy over all users: [batch, user, beam] -> [batch, count], long."""
-    return beambench.abs2(beamspace).sum(-2).topk(count).indices.sort().values
+    return abs2(beamspace).sum(-2).topk(count).indices.sort().values
 
 
 @dataclass

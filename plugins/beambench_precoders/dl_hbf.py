@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import beambench
+from beambench.algorithms import require_memory
 from beambench_precoders.codebook import Codebook, beam_choices, best_choice, check_codebook
 from beambench_precoders.pieces import pieces
 
@@ -118,7 +119,7 @@ class DLHBF(beambench.Precoder):
     def prepare(self, setup: beambench.Setup) -> None:
         check_codebook(setup)
         copies = 4 + 2 * self.best_effort  # of the wide layer: weights, gradients, Adam's moments, and checkpoints
-        beambench.require_memory(
+        require_memory(
             setup.users * setup.antennas * (copies * _WIDE_LAYER_BYTES + _MAP_BYTES * self.batch_size),
             f"dl_hbf's network for {setup.users} users and {setup.antennas} antennas",
             "Lower task.antennas, task.users or algo.batch_size.",

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.linalg import phasor
 
 _AT_ONCE = 2**19  # channel entries: a decomposition makes several copies of them
 
@@ -28,7 +29,7 @@ def eigenmodes(channel: Tensor, streams: int) -> Modes:
     h = channel.to(torch.complex128)
     power, receive = (part[..., -streams:].flip(-1) for part in torch.linalg.eigh(h @ h.mH))
     # Each device's solver picks its own phases, and the bit error rate feels those between the streams.
-    receive = receive * beambench.phasor(-receive[..., :1, :].angle())
+    receive = receive * phasor(-receive[..., :1, :].angle())
     transmit = torch.linalg.qr((receive.mH @ h).mH).Q
     return Modes(transmit.to(channel.dtype), receive.to(channel.dtype), power.clamp_min(0))
 

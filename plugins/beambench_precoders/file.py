@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import INCIDENTAL, Hardware
+from beambench.channels import Stored, read_arrays
+from beambench.tasks import problem_id
 
 _TOLERANCE = 1e-4  # on a problem's id: far over rounding, and far under the distance to another problem
 
@@ -22,14 +25,14 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
     tasks = ("precoding", "link")
     precomputed = True
 
-    path: Path = field(metadata=beambench.INCIDENTAL)
+    path: Path = field(metadata=INCIDENTAL)
     label: str | None = None  # the row's name, by default the path. Files for several seeds share one
 
     def __post_init__(self) -> None:
         self.label = self.label or str(self.path)
 
     @cached_property
-    def hardware(self) -> beambench.Hardware:  # type: ignore[override]
+    def hardware(self) -> Hardware:  # type: ignore[override]
         if "F_RF" not in self._stored:
             return "digital"
         return "fully_connected" if self._array("F_RF", 4).all() else "partially_connected"
@@ -55,7 +58,7 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         return beambench.Transceiver(*self._look_up(problem))
 
     def _look_up(self, problem: beambench.Problem | beambench.LinkProblem) -> list[Tensor | beambench.Hybrid]:
-        ids = beambench.problem_id(problem.channel, problem.noise).numpy()
+        ids = problem_id(problem.channel, problem.noise).numpy()
         distance, index = self._ids.query(ids, distance_upper_bound=_TOLERANCE)
         if np.isinf(distance).any():
             raise beambench.UnsupportedError(
@@ -69,8 +72,8 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         return [beambench.Hybrid(*stages) if len(stages) == 2 else stages[0] for stages in ends]
 
     @cached_property
-    def _stored(self) -> dict[str, beambench.Stored]:
-        return beambench.read_arrays(self.path)
+    def _stored(self) -> dict[str, Stored]:
+        return read_arrays(self.path)
 
     def _array(self, name: str, axes: int, matrices: bool = True) -> NDArray[Any]:
         """In NumPy's order. MATLAB drops last axes of length 1."""

@@ -9,6 +9,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 import beambench
+from beambench.channels import Random
+from beambench.linalg import phasor
 from beambench_precoders.codebook import dft_beams
 from beambench_precoders.eigen import eigen_beamforming
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
@@ -73,7 +75,7 @@ class Factorization(beambench.Precoder, beambench.LinkBeamformer):
     baseband: Literal["factored", "mmse"] = "factored"
 
     @abstractmethod
-    def factor(self, target: Tensor, radio: Radio, random: beambench.Random) -> beambench.Hybrid:
+    def factor(self, target: Tensor, radio: Radio, random: Random) -> beambench.Hybrid:
         """The two stages of `target` [batch, antenna, subcarrier·stream]."""
 
     def refit(self, target: Tensor, analog: Tensor, radio: Radio) -> Tensor:
@@ -109,7 +111,7 @@ class Factorization(beambench.Precoder, beambench.LinkBeamformer):
         first = scaled_like(targets[0], precoder.analog[:, None], first).baseband
         return beambench.Transceiver(precoder._replace(baseband=first), combiner._replace(baseband=second))
 
-    def _stages(self, target: Tensor, radio: Radio, bits: int | None, random: beambench.Random) -> beambench.Hybrid:
+    def _stages(self, target: Tensor, radio: Radio, bits: int | None, random: Random) -> beambench.Hybrid:
         hybrid = self.factor(target, radio, random)
         if bits is None:
             return hybrid
@@ -132,7 +134,7 @@ class OMP(Factorization):
                     "Lower algo.oversampling."
                 )
 
-    def factor(self, target: Tensor, radio: Radio, random: beambench.Random) -> beambench.Hybrid:
+    def factor(self, target: Tensor, radio: Radio, random: Random) -> beambench.Hybrid:
         dictionary = dft_beams(radio.antennas, self.oversampling, rows=radio.rows, device=target.device)
         size = max(1, _CORRELATIONS // (dictionary.shape[1] * min(target.shape[1:])))
         parts = [omp(part, dictionary, radio.rf_chains) for part in target.split(size)]
@@ -150,8 +152,8 @@ class AltMin(Factorization):
     def alternate(self, target: Tensor, start: Tensor, radio: Radio, tolerance: float) -> beambench.Hybrid:
         """`factor`, from `start` [batch, antenna, rf_chain] of modulus 1."""
 
-    def factor(self, target: Tensor, radio: Radio, random: beambench.Random) -> beambench.Hybrid:
-        start = beambench.phasor(random.phase(radio.antennas, radio.rf_chains)).to(target)
+    def factor(self, target: Tensor, radio: Radio, random: Random) -> beambench.Hybrid:
+        start = phasor(random.phase(radio.antennas, radio.rf_chains)).to(target)
         return self.alternate(target, start, radio, self.tolerance * radio.subcarriers)
 
 

@@ -14,6 +14,7 @@ from pydantic import Field
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2, phasor
 from beambench_precoders.iteration import State, iterate
 from beambench_precoders.linear import baseband_of, mmse, row_space, unit_columns, uplink_receivers
 from beambench_precoders.wmmse import climb, pruned, shares, tilted
@@ -93,7 +94,7 @@ def rate_and_slopes(h: Tensor, basis: Tensor, phase: Tensor, uplink: Tensor) -> 
     back = receivers.mH * mse.reciprocal()[:, :, None]
     pull, push = (weighted.mH @ (errors @ back)).to(analog.dtype), (receivers @ back).to(analog.dtype)
     gradient = (basis @ pull).baddbmm_(analog, push, alpha=-1)
-    worth = 1 - (beambench.abs2(errors) / mse[:, None]).sum(-1)
+    worth = 1 - (abs2(errors) / mse[:, None]).sum(-1)
     return -mse.log().sum(-1), 2 * (gradient * analog.conj()).imag, worth
 
 
@@ -102,7 +103,7 @@ def switch_phases(weighted: Tensor, analog: Tensor, bits: int) -> Tensor:
 
     weighted [batch, user, antenna] is diag(√(q / noise)) H; analog [batch, antenna, rf_chain]; both complex128.
     """
-    turns = beambench.phasor(weighted.real.new_tensor([1, -1][:bits]) * (2 * math.pi / 2**bits))
+    turns = phasor(weighted.real.new_tensor([1, -1][:bits]) * (2 * math.pi / 2**bits))
 
     def step(weighted: Tensor, analog: Tensor) -> tuple[State, Tensor]:
         changes = analog[:, None] * (turns[:, None, None] - 1)
@@ -113,8 +114,8 @@ def switch_phases(weighted: Tensor, analog: Tensor, bits: int) -> Tensor:
         return (weighted, moved.view(analog.shape)), gain[:, 0] <= _LEAST_GAIN
 
     # A beam's common phase is free: take the one that leaves its entries nearest the levels.
-    offset = beambench.phasor(analog.angle() * 2**bits).sum(1, keepdim=True).angle() / 2**bits
-    rounded = beambench.quantize(analog * beambench.phasor(-offset), bits)
+    offset = phasor(analog.angle() * 2**bits).sum(1, keepdim=True).angle() / 2**bits
+    rounded = beambench.quantize(analog * phasor(-offset), bits)
     return iterate(step, (weighted, rounded), _MOST_SWITCHES)[1]
 
 
@@ -130,14 +131,14 @@ def change_gains(weighted: Tensor, analog: Tensor, changes: Tensor) -> Tensor:
     residual, receivers = (weighted.mH @ errors - analog @ receivers) * scale, receivers * scale
     covariance = weighted.mH @ effective + analog  # C A, where C = weightedᴴ weighted + I
     dual = covariance @ inverse
-    unspanned = beambench.abs2(weighted).sum(1) + 1 - (dual * covariance.conj()).real.sum(-1)
+    unspanned = abs2(weighted).sum(1) + 1 - (dual * covariance.conj()).real.sum(-1)
 
     pivot = inverse.diagonal(dim1=1, dim2=2).real[:, None, None]
-    held = beambench.abs2(receivers).sum(-1)[:, None, None]
-    missed, unspanned = beambench.abs2(residual).sum(-1)[:, None, :, None], unspanned[:, None, :, None]
-    kept, size = 1 + changes * dual.conj()[:, None], beambench.abs2(changes)
+    held = abs2(receivers).sum(-1)[:, None, None]
+    missed, unspanned = abs2(residual).sum(-1)[:, None, :, None], unspanned[:, None, :, None]
+    kept, size = 1 + changes * dual.conj()[:, None], abs2(changes)
     linear = 2 * (kept * changes.conj() * (residual @ receivers.mH)[:, None]).real
-    return (linear + size * (pivot * missed - held * unspanned)) / (beambench.abs2(kept) + size * pivot * unspanned)
+    return (linear + size * (pivot * missed - held * unspanned)) / (abs2(kept) + size * pivot * unspanned)
 
 
 def _receive(effective: Tensor, gram: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

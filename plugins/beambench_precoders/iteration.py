@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-import beambench
+from beambench.algorithms import steps_between_checks
 
 State = tuple[Tensor, ...]
 
@@ -18,7 +18,7 @@ def iterate(step: Callable[..., tuple[State, Tensor]], state: State, limit: int)
     """
     final = tuple(torch.empty_like(part) for part in state)
     active = torch.arange(len(state[0]), device=state[0].device)
-    period = beambench.steps_between_checks(active.device)
+    period = steps_between_checks(active.device)
     for remaining in range(limit, 0, -period):
         state, done = step(*state)
         for _ in range(min(period, remaining) - 1):

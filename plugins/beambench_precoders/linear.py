@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 
 
 def mrt(channel: Tensor) -> Tensor:
@@ -47,7 +48,7 @@ def row_space(channel: Tensor) -> tuple[Tensor, Tensor]:
 
 def link_gains(channel: Tensor, beams: Tensor) -> tuple[Tensor, Tensor]:
     """|h_k f_j|², as its diagonal [batch, user] and the rest [batch, user k, user j]."""
-    leak = beambench.abs2(channel @ beams)
+    leak = abs2(channel @ beams)
     diagonal = leak.diagonal(dim1=-2, dim2=-1)
     own = diagonal.clone()
     diagonal.zero_()
@@ -85,7 +86,7 @@ def baseband_of(digital: Callable[[Tensor], Tensor], channel: Tensor, analog: Te
     transform = whitening(beams)
     inner = digital(channel.to(beams.dtype) @ beams @ transform)
     baseband = transform @ inner
-    wanted, sent, size = (beambench.abs2(x).sum(-2, keepdim=True).sqrt() for x in (inner, beams @ baseband, baseband))
+    wanted, sent, size = (abs2(x).sum(-2, keepdim=True).sqrt() for x in (inner, beams @ baseband, baseband))
     # Where nearly equal beams cancel, merely rounding either stage moves the power: leave room for that.
     rounding: Tensor = torch.finfo(analog.dtype).eps * analog.shape[-1] ** 0.5 * size
     return (baseband * (wanted / (sent + rounding).clamp_min(1e-300))).to(analog.dtype)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 from beambench_precoders.iteration import State, iterate
 from beambench_precoders.linear import unit_columns
 
@@ -35,7 +36,7 @@ def selected_zf(h: Tensor, noise: Tensor, first: Tensor) -> Tensor:
     seated = torch.cat([first.new_full((batch, seats - 1), nobody), first[:, None]], 1)
     seated = iterate(step, (h, seated, torch.zeros_like(first)), _MOST_ROUNDS * seats)[1]
     beams = _pseudo_inverse(h.take_along_dim(seated[:, :, None], 1))
-    floors = beambench.abs2(beams).sum(1)
+    floors = abs2(beams).sum(1)
     beams = unit_columns(beams) * (_water_level(floors) - floors).clamp_min(0).sqrt()[:, None]
     return torch.zeros_like(h.mT).scatter(2, seated[:, None].expand_as(beams), beams)[:, :, :nobody]
 
@@ -48,8 +49,8 @@ def _rates_with_each(h: Tensor, seated: Tensor) -> Tensor:
     """
     beams = _pseudo_inverse(seated)
     overlap = h @ beams
-    own = beambench.abs2(h - overlap @ seated).sum(-1, keepdim=True).clamp_min(1e-100).reciprocal()
-    others = beambench.abs2(beams).sum(1, keepdim=True) + beambench.abs2(overlap) * own
+    own = abs2(h - overlap @ seated).sum(-1, keepdim=True).clamp_min(1e-100).reciprocal()
+    others = abs2(beams).sum(1, keepdim=True) + abs2(overlap) * own
     floors = torch.cat([others, own * h.any(-1, keepdim=True)], -1)
     rates = torch.where(floors > 0, _water_level(floors) / floors, 1).log()
     return torch.where(rates.amin(-1) >= 0, rates.sum(-1), -1)

@@ -11,6 +11,8 @@ from pydantic import Field
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import progress
+from beambench.linalg import abs2
 from beambench_precoders.iteration import State, iterate
 from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
 from beambench_precoders.pieces import pieces
@@ -33,7 +35,7 @@ def socp_duality(channel: Tensor, noise: Tensor, target: float = math.inf) -> Te
     """
     h, basis = row_space(channel)
     noise = noise.double()
-    start = 1 / beambench.abs2(h).sum(-1).clamp_min(1e-30)
+    start = 1 / abs2(h).sum(-1).clamp_min(1e-30)
     state = (h, noise, start / start.sum(-1, keepdim=True))
     uplink = iterate(partial(_step, target=target), state, _MAX_ITERATIONS)[2]
 
@@ -83,7 +85,7 @@ def socp_cvxpy(channel: Tensor, noise: Tensor, target: float = math.inf) -> Tens
     """`socp_duality`'s problem as the literal cone program, with bisection for the max-min SINR."""
     program = _ConeProgram(*channel.shape[1:])
     pairs = zip(channel.cpu().to(torch.complex128), noise.tolist(), strict=True)
-    precoders = [program.precode(*pair, target) for pair in beambench.progress(pairs, "cvxpy", len(channel))]
+    precoders = [program.precode(*pair, target) for pair in progress(pairs, "cvxpy", len(channel))]
     return torch.stack(precoders).to(channel)
 
 
@@ -104,7 +106,7 @@ class _ConeProgram:
 
     def precode(self, h: Tensor, noise: float, target: float) -> Tensor:
         """For one channel: [user, antenna] -> [antenna, user]."""
-        high = 1 / float((noise / beambench.abs2(h).sum(-1)).sum())  # the max-min SINR without interference
+        high = 1 / float((noise / abs2(h).sum(-1)).sum())  # the max-min SINR without interference
         if target <= high and (enough := self._least_power(h, noise, target)) is not None:
             return enough
         best = mmse(h, noise)
@@ -115,14 +117,14 @@ class _ConeProgram:
                 high = level
             else:
                 low, best = level, found
-        return best / beambench.abs2(best).sum().sqrt()
+        return best / abs2(best).sum().sqrt()
 
     def _least_power(self, h: Tensor, noise: float, target: float) -> Tensor | None:
         """The optimum, or None if there is none within the budget."""
         import cvxpy as cp
 
         # The solver's tolerances are absolute, so each cone and the unknown are scaled to about 1.
-        norms = beambench.abs2(h).sum(-1, keepdim=True).sqrt()
+        norms = abs2(h).sum(-1, keepdim=True).sqrt()
         unit = math.sqrt(noise) / norms.min()
         self._weighted.value = (math.sqrt(target) * h / norms).numpy()
         self._channel.value = (h / norms).numpy()
@@ -135,7 +137,7 @@ class _ConeProgram:
         if self._precoder.value is None:
             return None
         precoder = torch.from_numpy(self._precoder.value) * unit * math.sqrt(target)
-        return precoder if beambench.abs2(precoder).sum() <= 1 else None
+        return precoder if abs2(precoder).sum() <= 1 else None
 
 
 @dataclass

@@ -22,6 +22,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 from beambench_precoders.iteration import State, iterate, update_where
 from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
 from beambench_precoders.selection import selected_zf
@@ -81,7 +82,7 @@ def _reselected(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance
     Each search starts from another user, the unserved first. The more of those there are, the more searches.
     """
     served = _served(beambench.sinr(h @ top, noise))
-    firsts = beambench.abs2(h).sum(-1).masked_fill(served, 0).argsort(dim=-1, descending=True, stable=True)
+    firsts = abs2(h).sum(-1).masked_fill(served, 0).argsort(dim=-1, descending=True, stable=True)
     turns = itertools.count()
 
     def search(h: Tensor, noise: Tensor, best: Tensor, firsts: Tensor, searches: Tensor) -> tuple[State, Tensor]:
@@ -101,7 +102,7 @@ def _reselected(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance
 
 def _revived(h: Tensor, noise: Tensor, precoder: Tensor) -> Tensor:
     """Give a faint beam to each user that has next to none. From nothing, a return can take thousands of steps."""
-    silent = beambench.abs2(precoder).sum(1, keepdim=True) < _FAINT / h.shape[1]
+    silent = abs2(precoder).sum(1, keepdim=True) < _FAINT / h.shape[1]
     return torch.where(silent, mmse(h, noise) * _FAINT**0.5, precoder)
 
 
@@ -142,7 +143,7 @@ def _step(
     # F = (Hᴴ diag(w|u|²) H + μI)⁻¹Hᴴ diag(wu). If receivers undo its scaling, μ = noise·Σw|u|².
     uplink = shares(signal / (interference * (signal + interference)))
     beams = uplink_receivers(h, uplink, noise)
-    power = shares(beambench.abs2(beams).sum(-2) * signal / interference.square())
+    power = shares(abs2(beams).sum(-2) * signal / interference.square())
     beams = unit_columns(beams)
 
     # What a user gains from more power over what that costs the others: 1 at a maximum, or less if unserved.
@@ -154,7 +155,7 @@ def _step(
     residual = torch.maximum((uplink - last).abs(), (power * (worth - 1)).abs())
     done = ((residual < tolerance) & (worth < 1 + 10 * tolerance)).all(-1)
 
-    slow = (power - beambench.abs2(precoder).sum(-2)).abs().sum(-1, keepdim=True) < _SLOW
+    slow = (power - abs2(precoder).sum(-2)).abs().sum(-1, keepdim=True) < _SLOW
     slope = worth.clamp(0.1, 10).log() * (slow & (budget[:, None] > 1))  # the search prepares a further step
     trials = shares(power[:, None] * (strides[:, None] * slope[:, None]).exp())
     rates = (trials * own[:, None] / (trials @ leak.mT + noise[:, None, None])).log1p().sum(-1)

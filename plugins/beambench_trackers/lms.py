@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 from beambench_trackers.estimation import batch_last, exponential_mean
 
 _STEPS = (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0, 1.25, 1.5)
@@ -50,4 +51,4 @@ class NLMS(beambench.Tracker):
     step: Annotated[float, Field(gt=0, lt=2)] = beambench.tunable(0.5, _STEPS)
 
     def update(self, state: Tensor | None, slot: beambench.Slot) -> Tensor:
-        return lms(state, slot.snapshots, slot.pilots, self.step / beambench.abs2(slot.snapshots).sum(-2))
+        return lms(state, slot.snapshots, slot.pilots, self.step / abs2(slot.snapshots).sum(-2))

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 from beambench_trackers.estimation import batch_last
 
 _FORGETTING = (0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, 1.0)
@@ -23,7 +24,7 @@ def rls(weights: Tensor, root: Tensor, snapshots: Tensor, pilots: Tensor, forget
     for conjugate, symbol in zip(batch_last(snapshots.mH).resolve_conj(), pilots.mH, strict=True):
         whitened = (conjugate[:, None] * root).sum(0)  # xᴴS
         direction = (root * whitened.conj()).sum(1)  # Px
-        scale = forgetting + beambench.abs2(whitened).sum(0)
+        scale = forgetting + abs2(whitened).sum(0)
         w = torch.addcmul(w, direction, (symbol - (conjugate * w).sum(0)) / scale)
         root.addcmul_(direction[:, None], whitened * (-1 / (scale + (forgetting * scale).sqrt())))
         torch.view_as_real(root).mul_(forgetting**-0.5)

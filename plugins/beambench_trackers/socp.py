@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import steps_between_checks
 from beambench_trackers.estimation import loaded
 from beambench_trackers.interior_point import solve_cones
 from beambench_trackers.mvdr import MVDR
@@ -29,7 +30,7 @@ def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
     a = (channel / norm)[..., None]
     mu = (1 / radius - 1) / (a.conj() * (covariance @ a)).real.sum((1, 2))  # the first step needs no solve
     result, active = torch.empty_like(a), torch.arange(len(a), device=a.device)
-    period = beambench.steps_between_checks(a.device)
+    period = steps_between_checks(a.device)
     for step in range(1, _MAX_ITERATIONS + 1):
         # (A + I/μ) = LLᴴ, stored by columns as LAPACK wants it
         matrix = covariance.mT.index_select(0, active).mT

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-import beambench
+from beambench.channels import Random
+from beambench.linalg import abs2
 from beambench_metrics.ber import SYMBOLS, bit_error_rate
 from support import gaussian
 
@@ -25,12 +26,12 @@ def test_bit_error_rate(compare, name, bits, noise, batch, batches, target):
     own = gains[:batch].diagonal(dim1=1, dim2=2)[..., None]
 
     def ours():
-        uniform = beambench.Random(("symbols",), range(episodes)).uniform(users, SYMBOLS, 2)
+        uniform = Random(("symbols",), range(episodes)).uniform(users, SYMBOLS, 2)
         return bit_error_rate(gains, noise, bits, uniform)
 
     def peer():
         sent = source([batch, users, SYMBOLS * bits])
-        decided = demapper(awgn(gains[:batch] @ mapper(sent), noise) / own, noise / beambench.abs2(own))
+        decided = demapper(awgn(gains[:batch] @ mapper(sent), noise) / own, noise / abs2(own))
         return (sent != decided).float().mean(-1)
 
     def check(ours, theirs):

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import beambench
+from beambench.channels import Array
 from beambench_channels.traced import DeepMIMO
 from support import outside
 
@@ -26,7 +27,7 @@ def test_channels_of_a_scenario(compare, monkeypatch, antennas, target):
 
     compare(
         f"DeepMIMO channels, {antennas} antennas",
-        ours=lambda: beambench.synthesise(source.rays_to(users), beambench.Array(antennas)),
+        ours=lambda: beambench.synthesise(source.rays_to(users), Array(antennas)),
         peer=lambda: next(unused).compute_channels(parameters),
         peer_name="deepmimo compute_channels",
         items=len(users),

@@ -1,7 +1,7 @@
 import time
 
-from beambench.records import Choice
 from beambench.report.publish import write_pages
+from beambench.results.record import Choice
 from simulated import altered
 from support import quick_run
 

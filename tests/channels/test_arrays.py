@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import beambench
+from beambench.channels import Array
+from beambench.linalg import abs2
 from beambench_channels.traced import DeepMIMO
 from beambench_precoders.codebook import dft_beams
 from support import outside, quick_run
@@ -56,24 +58,24 @@ def test_the_response_is_that_of_the_rotated_elements(axis, bearing, tilt, azimu
     elements = [spacing * (column * along + row * across) for row in range(2) for column in range(3)]
     elements = Rotation.from_euler("yz", [tilt, bearing], degrees=True).apply(elements)
     direction = Rotation.from_euler("yz", [zenith, azimuth], degrees=True).apply([0, 0, 1])
-    array = beambench.Array(6, 2, axis, spacing, bearing, tilt)
+    array = Array(6, 2, axis, spacing, bearing, tilt)
     response = array.response(*torch.tensor([azimuth, zenith], dtype=torch.float64).deg2rad())
     np.testing.assert_allclose(response, np.exp(2j * np.pi * elements @ direction), atol=1e-9)
 
 
 def test_a_panel_faces_its_bearing_and_tilts_downwards():
-    array = beambench.Array(16, rows=4, bearing_deg=40, tilt_deg=12)
+    array = Array(16, rows=4, bearing_deg=40, tilt_deg=12)
     broadside = array.response(*torch.tensor([40, 90 + 12], dtype=torch.float64).deg2rad())
     np.testing.assert_allclose(broadside, np.ones(16), atol=1e-12)
 
 
-@pytest.mark.parametrize("array", [beambench.Array(8, axis="z"), beambench.Array(32, rows=4)])
+@pytest.mark.parametrize("array", [Array(8, axis="z"), Array(32, rows=4)])
 def test_a_path_from_above_the_horizon_meets_one_codebook_beam(array):
     """30° up and a quarter of the way to y, which are both on the DFT's grid."""
     azimuth, zenith = np.arcsin(0.25 / np.sin(np.pi / 3)), np.pi / 3
     ray = beambench.Rays(*torch.tensor([0, 0, azimuth, zenith, 0, 0], dtype=torch.float32).view(6, 1, 1, 1))
     channel = beambench.synthesise(ray._replace(gain=torch.ones(1, 1, 1) + 0j), array).flatten()
-    gains = beambench.abs2(channel @ dft_beams(array.antennas, rows=array.rows))
+    gains = abs2(channel @ dft_beams(array.antennas, rows=array.rows))
     assert float(gains.max()) == pytest.approx(array.antennas, rel=1e-5)
     assert int(gains.argmax()) == (2 if array.rows == 1 else 8 + 1)
 

@@ -10,8 +10,9 @@ import pytest
 import torch
 
 import beambench
-from beambench import settings as plugin_settings
+from beambench.channels import Array, file_digest
 from beambench.channels import rays as synthesiser
+from beambench.common import settings as plugin_settings
 from beambench_channels import beambench_channel_sources, scenario
 from beambench_channels.site import Site
 from beambench_channels.traced import DeepMIMO, Preset
@@ -36,7 +37,7 @@ def test_real_ray_tracing_gives_deepmimos_own_channels(monkeypatch):
     folder = outside(NEW_YORK)
     monkeypatch.setitem(deepmimo.config._config, "scenarios_folder", str(folder.parent))
     theirs = deepmimo.load(folder.name, tx_sets={3: [0]}, rx_sets=[0]).compute_channels()[:, 0, :, 0] * 512**0.5
-    ours = beambench.synthesise(DeepMIMO(path=folder).rays_to(torch.arange(5148)[:, None]), beambench.Array(8))
+    ours = beambench.synthesise(DeepMIMO(path=folder).rays_to(torch.arange(5148)[:, None]), Array(8))
     ours = ours.reshape(5148, 8).numpy()
     assert ours[80, 1] / 512**0.5 == pytest.approx(-2.0509233e-06 - 2.89208e-06j, rel=1e-5)
     assert np.all(np.linalg.norm(ours - theirs, axis=1) <= 1e-4 * np.linalg.norm(theirs, axis=1))
@@ -57,7 +58,7 @@ def test_a_scenario_from_sionna_differs_from_deepmimos_channels_by_the_carrier_t
     source = DeepMIMO(path=folder, base_station="tx_array_2")
     rays = source.rays_to(torch.arange(len(theirs))[:, None])
     carrier = torch.tensor([source.carrier_hz], dtype=torch.float64)
-    ours = beambench.synthesise(rays, beambench.Array(8), offsets_hz=-carrier).reshape(-1, 8).numpy()  # at 0 Hz
+    ours = beambench.synthesise(rays, Array(8), offsets_hz=-carrier).reshape(-1, 8).numpy()  # at 0 Hz
     assert np.all(np.linalg.norm(ours - theirs, axis=1) <= 1e-3 * np.linalg.norm(theirs, axis=1))
 
 
@@ -242,7 +243,7 @@ def test_a_second_user_grid_is_named_and_is_its_own_board():
 
 
 def test_a_sweep_reads_and_hashes_each_scenario_once(command, monkeypatch):
-    reads, hashes, read, digest = [], [], scenario._read, beambench.file_digest
+    reads, hashes, read, digest = [], [], scenario._read, file_digest
     monkeypatch.setattr(scenario, "_read", lambda path, key: reads.append(path) or read(path, key))
     monkeypatch.setattr(beambench, "file_digest", lambda *paths: hashes.extend(paths) or digest(*paths))
     make_scenario("street")

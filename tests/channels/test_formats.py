@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench import formats
-from beambench.formats import stored, text
+from beambench.channels import formats
+from beambench.channels.formats import stored, text
 from beambench_channels.file import File
 from support import draw, gaussian
 

@@ -9,7 +9,7 @@ import pytest
 import scipy.io
 
 import beambench
-from beambench.channels.feed import Feed
+from beambench.channels.loader import Loader
 from beambench_channels.file import File
 from beambench_channels.measured import CTW2019, KULeuven, Techtile
 from support import FIXED_MVDR, draw, gaussian, outside
@@ -50,7 +50,7 @@ def test_a_real_file_gives_its_known_element_and_runs(name):
     source = File(outside(f"data/files/{name}"), variable, tuple(axes.split()), split=ALL)
     data = source.describe()
     sizes = beambench.Sizes(data.users or 1, data.antennas, subcarriers=data.subcarriers)
-    assert complex(Feed.open(source, "test", sizes, 0, 20).draw()[0][:, 0][index]) == pytest.approx(
+    assert complex(Loader.open(source, "test", sizes, 0, 20).draw()[0][:, 0][index]) == pytest.approx(
         value, rel=1e-6, abs=0
     )
     assert_serves_its_tasks(source)
@@ -87,8 +87,8 @@ def save_techtile(path):
 
 
 def test_techtile_stretches_cross_no_gap_jump_or_end_of_a_run():
-    feed = Feed.open(Techtile(save_techtile("mine.nc"), split=ALL), "test", beambench.Sizes(1, 1, 3), 0, 99)
-    stretches = feed.window(range(3), None).draw()[0].real.flatten(1)
+    loader = Loader.open(Techtile(save_techtile("mine.nc"), split=ALL), "test", beambench.Sizes(1, 1, 3), 0, 99)
+    stretches = loader.window(range(3), None).draw()[0].real.flatten(1)
     assert stretches.tolist() == [[first, first + 1, first + 2] for first in (1, 6, 9, 13, 16)]
 
 

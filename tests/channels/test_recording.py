@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench.channels.feed import Feed
+from beambench.channels.loader import Loader
 from beambench.channels.recording import MAX_ROWS
-from beambench.statistics import block_means
+from beambench.common.statistics import block_means
 from beambench_channels.recorded import Recorded
 from support import FIXED_MVDR, draw, gaussian
 
@@ -38,8 +38,8 @@ def numbered(*shape):
 
 def numbers(source, split, users, slots, window=None, take=0, episodes=200):
     """[episode, slot, user]"""
-    feed = Feed.open(source, split, beambench.Sizes(users, 1, slots), 0, episodes)
-    return feed.window(window or range(slots), None, take=take).draw()[0][:, :, 0, :, 0, 0].real.long()
+    loader = Loader.open(source, split, beambench.Sizes(users, 1, slots), 0, episodes)
+    return loader.window(window or range(slots), None, redraw=take).draw()[0][:, :, 0, :, 0, 0].real.long()
 
 
 @given(st.integers(1, 3), st.integers(1, 6), st.sets(st.integers(0, 299), max_size=3), st.integers(0, 1))
@@ -47,7 +47,7 @@ def test_a_stretch_is_unbroken_and_stays_in_its_split(users, slots, gaps, take):
     track, breaks = numbered(300), [100, 222, 270]
     track[list(gaps)] = 0
     source = recorded(track, "slot antenna", breaks=breaks)
-    parts = [numbers(source, split, users, slots, take=take) for split in SPLITS]
+    parts = [numbers(source, split, users, slots, redraw=take) for split in SPLITS]
     assert parts[0].max() < parts[1].min() <= parts[1].max() < parts[2].min()
     for part in parts:
         assert (part.diff(dim=1) == 1).all()
@@ -71,16 +71,16 @@ def test_each_recorded_episode_is_used_once_from_its_start():
 @pytest.mark.parametrize(("shape", "axes"), [((400,), "slot antenna"), ((200, 2), "slot user antenna")])
 def test_windows_and_chunks_do_not_change_the_episodes(shape, axes, take):
     source = recorded(numbered(*shape), axes, ALL)
-    whole = numbers(source, "test", 2, 10, take=take)
+    whole = numbers(source, "test", 2, 10, redraw=take)
     assert torch.equal(numbers(source, "test", 2, 10, range(4, 9), take), whole[:, 4:9])
-    feed = Feed.open(source, "test", beambench.Sizes(2, 1, 10), 0, 200).part(range(7, 12))
-    assert torch.equal(feed.window(range(10), None, take=take).draw()[0].real.flatten(2).long(), whole[7:12])
+    loader = Loader.open(source, "test", beambench.Sizes(2, 1, 10), 0, 200).part(range(7, 12))
+    assert torch.equal(loader.window(range(10), None, redraw=take).draw()[0].real.flatten(2).long(), whole[7:12])
 
 
 @given(st.integers(1, 4), st.integers(4, 90), st.booleans())
 def test_another_take_changes_every_user_and_keeps_them_apart(users, length, grouped):
     array, axes = (numbered(length), "slot antenna") if grouped else (numbered(length, users), "slot user antenna")
-    first, second = (numbers(recorded(array, axes, ALL), "test", users, 1, take=take, episodes=40) for take in (0, 1))
+    first, second = (numbers(recorded(array, axes, ALL), "test", users, 1, redraw=take, episodes=40) for take in (0, 1))
     assert (first != second).all()
     assert all(len(episode.unique()) == users for episode in second)
 
@@ -93,8 +93,8 @@ def test_another_take_changes_users_who_stand_still():
 def test_the_gain_is_the_mean_over_antennas_subcarriers_and_settling_slots_only():
     array = gaussian(4, 10, 7, 3, 2, 5).numpy()
     source = recorded(array, "episode slot subcarrier user user_antenna antenna", ALL, subcarrier=6)
-    feed = Feed.open(source, "test", beambench.Sizes(3, 5, 10, 2, 2, settling=3), 0, 4)
-    values, gain = feed.window(range(6, 10), None).draw()
+    loader = Loader.open(source, "test", beambench.Sizes(3, 5, 10, 2, 2, settling=3), 0, 4)
+    values, gain = loader.window(range(6, 10), None).draw()
     np.testing.assert_array_equal(values, array[:, 6:, 5:])
     np.testing.assert_allclose(gain, np.mean(abs(array[:, :3]) ** 2, (1, 2, 4, 5)), rtol=1e-6)
 
@@ -163,9 +163,9 @@ def coverage(make, axes, users, truth):
     hits = 0
     for seed in range(200):
         source = recorded(make(np.random.default_rng(seed)), axes, ALL)
-        feed = Feed.open(source, "test", beambench.Sizes(users, 1), 0, 1000)
-        blocks = np.repeat(range(feed.request.blocks), feed.block_sizes)
-        sizes, values = feed.block_sizes, feed.draw()[0].real.flatten(1).mean(1)
+        loader = Loader.open(source, "test", beambench.Sizes(users, 1), 0, 1000)
+        blocks = np.repeat(range(loader.request.blocks), loader.block_sizes)
+        sizes, values = loader.block_sizes, loader.draw()[0].real.flatten(1).mean(1)
         mean, ci95 = block_means(np.bincount(blocks, values)[None] / sizes, sizes).estimates()[0]
         hits += abs(mean - truth) < ci95
     return hits / 200

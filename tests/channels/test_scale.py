@@ -8,10 +8,11 @@ import pytest
 from scipy import integrate, stats
 
 import beambench
-from beambench.arena import Arena
-from beambench.records import load_folder
-from beambench.report import overall, text
-from beambench.report.boards import boards
+from beambench.jobs.arena import Arena
+from beambench.report import text
+from beambench.results import overall
+from beambench.results.board import boards
+from beambench.results.record import load_folder
 from beambench_channels.measured import CTW2019, KULeuven, Techtile
 from support import gaussian, quick_run
 

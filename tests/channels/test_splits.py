@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 import beambench
-from beambench.channels.feed import Feed
+from beambench.channels import Array
+from beambench.channels.loader import Loader
 from beambench.channels.strips import Strips
-from beambench.registry import Registry
+from beambench.linalg import abs2
+from beambench.plugins.registry import Registry
 from beambench_channels import o1
 from beambench_channels.measured import Techtile
 from beambench_channels.room import Room
@@ -78,13 +80,13 @@ def test_strips_keep_their_gap_and_the_order_of_time(seed, gap, start, share):
 
 
 def positions(monkeypatch, source, split, users):
-    """The feed, and the positions that it asks for: [episode, user]."""
+    """The loader, and the positions that it asks for: [episode, user]."""
     asked, rays_to = [], Room.rays_to
     with monkeypatch.context() as patch:
         patch.setattr(Room, "rays_to", lambda self, chosen: asked.append(chosen) or rays_to(self, chosen))
-        feed = Feed.open(source, split, beambench.Sizes(users, 2), 0, 1000)
-        feed.draw()
-    return feed, asked[0]
+        loader = Loader.open(source, split, beambench.Sizes(users, 2), 0, 1000)
+        loader.draw()
+    return loader, asked[0]
 
 
 @pytest.mark.parametrize("users", [1, 3, 4])
@@ -92,9 +94,9 @@ def positions(monkeypatch, source, split, users):
 def test_consecutive_users_are_neighbours_whom_no_other_split_or_block_meets(monkeypatch, users, fold):
     source = Room(grouping="consecutive")
     source = source if fold is None else source.fold(fold, 4)
-    (_, train), (_, validation), (feed, test) = (positions(monkeypatch, source, split, users) for split in SPLITS)
+    (_, train), (_, validation), (loader, test) = (positions(monkeypatch, source, split, users) for split in SPLITS)
     assert all((part.diff() == 1).all() for part in (train, validation, test))
-    parts = [part.unique() for part in (train, validation, *test.split(feed.block_sizes.tolist()))]
+    parts = [part.unique() for part in (train, validation, *test.split(loader.block_sizes.tolist()))]
     assert len(parts) == 2 + 50
     assert len(torch.cat(parts).unique()) == sum(map(len, parts))
 
@@ -103,9 +105,9 @@ def test_max_paths_keeps_each_users_strongest():
     request = beambench.Request("test", beambench.Sizes(4, 8), 0, range(30), 30, 1)
     every, some, more = (Room(max_paths=count).rays(request) for count in (None, 3, 1000))
     np.testing.assert_array_equal(some.gain.abs(), -np.sort(-every.gain.abs().numpy())[..., :3])
-    torch.testing.assert_close(*(beambench.synthesise(rays, beambench.Array(8)) for rays in (every, more)))
+    torch.testing.assert_close(*(beambench.synthesise(rays, Array(8)) for rays in (every, more)))
     channel, gain = draw(Room(max_paths=1))
-    torch.testing.assert_close(beambench.abs2(channel), gain[..., None].expand(-1, -1, 8))
+    torch.testing.assert_close(abs2(channel), gain[..., None].expand(-1, -1, 8))
 
 
 def test_o1_60_hands_both_settings_to_the_replica_and_each_makes_a_board():

@@ -6,6 +6,8 @@ import torch
 from scipy.special import j0
 
 import beambench
+from beambench.channels import Motion
+from beambench.linalg import abs2
 from beambench_channels.statistical import Clustered, Rayleigh
 from support import draw
 
@@ -34,7 +36,7 @@ def test_a_clusters_rays_have_the_stated_spread():
 def test_a_links_clusters_are_laplacian_in_all_four_angles():
     request = beambench.Request("test", beambench.Sizes(1, 4), 0, range(2000), 2000, 1)
     rays = Clustered().resolve("link").rays(request)
-    assert float(beambench.abs2(rays.gain).sum(-1).mean()) == pytest.approx(1, abs=0.02)
+    assert float(abs2(rays.gain).sum(-1).mean()) == pytest.approx(1, abs=0.02)
     for angle in rays[2:]:
         gaps = angle.rad2deg().view(-1, 2).diff()  # between two rays of one cluster
         assert float(gaps.std()) == pytest.approx(10 * 2**0.5, rel=0.02)
@@ -44,7 +46,7 @@ def test_a_links_clusters_are_laplacian_in_all_four_angles():
 def moving(source, slots, wavelengths_per_slot, episodes=4000):
     """A request for these slots of episodes at one speed."""
     step = torch.full((episodes, len(slots)), wavelengths_per_slot * 299_792_458 / source.describe().carrier_hz)
-    motion = beambench.Motion(step.double() * torch.tensor(slots), step.double())
+    motion = Motion(step.double() * torch.tensor(slots), step.double())
     return beambench.Request("test", beambench.Sizes(3, 2, 20), 0, range(episodes), episodes, 1, slots, motion)
 
 
@@ -65,4 +67,4 @@ def test_rayleigh_ages_as_a_gauss_markov_process_across_windows():
     second = source.draw(replace(moving(source, range(8, 20), 0.1), previous=first[:, -1])).values
     expected = j0(2 * np.pi * 0.1) ** np.arange(20)
     np.testing.assert_allclose(correlation_with_first_slot(first, second), expected, atol=0.02)
-    np.testing.assert_allclose(beambench.abs2(second).mean((0, 2, 3, 4, 5)), 1, atol=0.03)
+    np.testing.assert_allclose(abs2(second).mean((0, 2, 3, 4, 5)), 1, atol=0.03)

@@ -13,8 +13,10 @@ from scipy.stats import ks_2samp
 
 import beambench
 from beambench import abs2
+from beambench.channels import Array
 from beambench.channels import rays as synthesiser
-from beambench.tasks.transmit.link import Link
+from beambench.linalg import phasor
+from beambench.tasks.downlink.link import Link
 from beambench_channels.tr38901 import CDL, RMa, UMa, UMi, clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import large_scale
 from beambench_channels.tr38901.profiles import PROFILES
@@ -74,9 +76,7 @@ def link_statistics(source, episodes):
     def paths(terms):
         return terms.new_zeros(delay.numel(), 8).index_add_(0, rows, terms.flatten(0, 1)).view(-1, 30, 8)
 
-    terms = (
-        rays.gain[..., None] * beambench.Array(8).response(rays.departure_azimuth, rays.departure_zenith).contiguous()
-    )
+    terms = rays.gain[..., None] * Array(8).response(rays.departure_azimuth, rays.departure_zenith).contiguous()
     first = paths(terms)
     # Sionna's measure of the delay spread shares the direct ray among the first cluster's rays. Its channels do not.
     shared = power[:, 1:].clone()
@@ -92,7 +92,7 @@ def link_statistics(source, episodes):
     }
     towards = rays.arrival_zenith.sin() * (rays.arrival_azimuth - source.heading(asked).float()).cos()
     for speed, lag in ((30, 1), (120, 4)):
-        doppler = beambench.phasor(2 * math.pi * speed / 3600 * source.carrier_hz / speed_of_light * towards)
+        doppler = phasor(2 * math.pi * speed / 3600 * source.carrier_hz / speed_of_light * towards)
         narrowband = correlation(channel[:, 0], channel[:, lag])
         found[f"rho_nb_abs_{speed}kmh"], found[f"rho_nb_re_{speed}kmh"] = narrowband.abs(), narrowband.real
         found[f"rho_wb_abs_{speed}kmh"] = correlation(first, paths(terms * doppler[..., None])).abs()
@@ -183,15 +183,15 @@ def test_fading_tables_are_sionnas_to_the_digit(name, state):
 def test_the_synthesiser_makes_sionnas_channels_of_its_rays(precision, tolerance):
     data = reference("tr38901_rays")
     rice, wavelength = data["k_factor"] * data["los"], speed_of_light / data["fc"]
-    scattered = (data["powers"] / 20 / (1 + rice[:, None])).sqrt()[..., None] * beambench.phasor(data["phase"])
-    direct = (rice / (1 + rice)).sqrt() * beambench.phasor(-2 * math.pi * data["d3d"] / wavelength)
+    scattered = (data["powers"] / 20 / (1 + rice[:, None])).sqrt()[..., None] * phasor(data["phase"])
+    direct = (rice / (1 + rice)).sqrt() * phasor(-2 * math.pi * data["d3d"] / wavelength)
     angles = [torch.cat([data[a].flatten(1), data[f"los_{a}"][:, None]], 1) for a in ("aod", "zod", "aoa", "zoa")]
-    centring = beambench.phasor(-3.5 * math.pi * angles[0].sin() * angles[1].sin())  # Sionna's origin is mid-array
+    centring = phasor(-3.5 * math.pi * angles[0].sin() * angles[1].sin())  # Sionna's origin is mid-array
     gain = (torch.cat([scattered.flatten(1), direct[:, None]], 1) * centring).to(precision)
     rays = beambench.Rays(gain[:, None], *(r[:, None].to(precision.to_real()) for r in (0 * angles[0], *angles)))
     velocity = torch.complex(data["velocity"][:, :1], data["velocity"][:, 1:2])
     travel = velocity.abs() * data["dt"] * torch.arange(10) / wavelength
-    channel = beambench.synthesise(rays, beambench.Array(8), travel=travel, heading=velocity.angle())
+    channel = beambench.synthesise(rays, Array(8), travel=travel, heading=velocity.angle())
     np.testing.assert_allclose(channel[:, :, 0, 0, 0].mT, data["H"], rtol=0, atol=tolerance)
 
 
@@ -209,7 +209,7 @@ def test_angles_and_gains_agree_with_sionna_over_a_whole_cell(source, height):
     ours = source.rays(request(4000))
 
     def summary(power, delay, *angles):
-        resultants = [mean(beambench.phasor(angle), power) for angle in angles]
+        resultants = [mean(phasor(angle), power) for angle in angles]
         return [delay_spread_ns(delay, power), *(r.abs() for r in resultants), *(r.angle() for r in resultants)]
 
     sionna = theirs.powers[..., None], theirs.delays[..., None], theirs.aod, theirs.zod, theirs.aoa, theirs.zoa
@@ -274,7 +274,7 @@ def test_the_two_strongest_clusters_split_into_sub_clusters_that_keep_their_angl
     lag_ns = 1e9 * (delay - delay.amin(-1, keepdim=True))
     assert not lag_ns[~strongest].any()
     np.testing.assert_allclose(lag_ns[strongest].sort().values, [[0] * 10 + [14.08] * 6 + [28.16] * 4] * 40, atol=0.01)
-    direction = beambench.phasor(azimuth)
+    direction = phasor(azimuth)
     offset = (direction / direction.sum(-1, keepdim=True)).angle().rad2deg() / 22
     np.testing.assert_allclose(
         offset[lag_ns > 20].view(-1, 4).sort().values, [[-1.1481, -0.8844, 0.8844, 1.1481]] * 40, atol=1e-3
@@ -298,7 +298,7 @@ def test_a_delay_line_is_turned_towards_each_user_unless_the_sector_is_closed():
     assert "up to 60°" in CDL().describe().notes[0]
     assert not CDL(sector_deg=0).describe().notes
     for ours, table in zip(turned[2::2], fixed[2::2], strict=True):
-        torch.testing.assert_close(beambench.phasor(ours - direction), beambench.phasor(table))
+        torch.testing.assert_close(phasor(ours - direction), phasor(table))
 
 
 @given(st.sampled_from([UMa(), UMi(), RMa(), CDL(profile="E")]), st.integers(0, 199), st.integers(1, 3))
@@ -342,13 +342,13 @@ def test_every_valid_setting_gives_finite_channels(cell, data):
 def test_an_arrays_response_is_that_of_its_elements_positions(columns, rows, azimuth, zenith):
     row, column = np.divmod(np.arange(rows * columns), columns)
     expected = np.exp(2j * np.pi * 0.7 * (column * np.sin(zenith) * np.sin(azimuth) + row * np.cos(zenith)))
-    response = beambench.Array(rows * columns, rows, spacing=0.7).response(*torch.from_numpy(np.r_[azimuth, zenith]))
+    response = Array(rows * columns, rows, spacing=0.7).response(*torch.from_numpy(np.r_[azimuth, zenith]))
     np.testing.assert_allclose(response, expected, atol=1e-12)
 
 
 def test_an_arrays_response_can_be_differentiated():
     angles = torch.tensor([0.3, 1.2], dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(lambda angles: beambench.Array(10, rows=2).response(*angles), angles)
+    assert torch.autograd.gradcheck(lambda angles: Array(10, rows=2).response(*angles), angles)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
+from beambench.channels import Array
+from beambench.linalg import abs2
 from beambench_channels import o1
 from beambench_channels.room import Room
 from beambench_channels.scenario import Scenario
@@ -76,7 +78,7 @@ def test_the_replica_splits_as_the_paper_does(monkeypatch):
 
 @given(point, st.floats(0, 2 * np.pi))
 def test_the_doppler_formula_agrees_with_tracing_the_moved_user(position, heading):
-    planes, wavelength, array = Room(carrier_ghz=60).planes, LIGHT / 60e9, beambench.Array(4)
+    planes, wavelength, array = Room(carrier_ghz=60).planes, LIGHT / 60e9, Array(4)
     start = at(position[0] / 2 + 4, position[1], position[2] / 4)
     travel = at(0, 0.3, 1.2)  # wavelengths
     route = start + wavelength * travel[:, None] * at(np.cos(heading), np.sin(heading), 0)
@@ -123,4 +125,4 @@ def test_the_room_says_that_it_is_simulated_and_keeps_to_its_materials_range():
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_users_have_the_stated_mean_snr(dataset, split):
     channel = beambench.draw(dataset, split, task={"episodes": 1000, "train_episodes": 1000})
-    assert 10 * beambench.abs2(channel).mean().log10() == pytest.approx(0, abs=0.3)
+    assert 10 * abs2(channel).mean().log10() == pytest.approx(0, abs=0.3)

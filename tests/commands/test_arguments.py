@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import beambench
-from beambench.records import load_folder
+from beambench.results.record import load_folder
 from support import QUICK_ARGUMENTS
 
 

@@ -8,7 +8,7 @@ import torch
 from scipy.io import loadmat, savemat
 
 import beambench
-from beambench.records import load_folder
+from beambench.results.record import load_folder
 from beambench_precoders.linear import mmse
 from support import QUICK, QUICK_ARGUMENTS, quick_run
 

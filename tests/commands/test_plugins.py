@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import beambench
-from beambench.registry import Registry
-from beambench.templates import metric
+from beambench.plugins.registry import Registry
+from beambench.plugins.templates import metric
 from support import QUICK_ARGUMENTS, quick_run
 
 PLUGIN = '''
@@ -144,7 +144,7 @@ def test_another_setting_from_before_an_edit_is_marked(command):
 def test_help_and_the_leaderboard_need_no_torch():
     quick_run(out="results")
     script = (
-        "import contextlib, sys; from beambench.commands.main import main; assert main(['leaderboard']) == 0\n"
+        "import contextlib, sys; from beambench.cli.main import main; assert main(['leaderboard']) == 0\n"
         "with contextlib.suppress(SystemExit): main(['run', '--help'])\n"
         "assert 'torch' not in sys.modules"
     )
@@ -155,7 +155,7 @@ def test_help_and_the_leaderboard_need_no_torch():
 
 def test_a_plain_run_imports_nothing_heavy():
     script = (
-        "import sys; from beambench.commands.main import main; assert main(['run', 'algo=mmse']) == 0\n"
+        "import sys; from beambench.cli.main import main; assert main(['run', 'algo=mmse']) == 0\n"
         "heavy = {'cvxpy', 'deepmimo', 'matplotlib', 'scipy.stats', 'torch._dynamo'} & set(sys.modules)\n"
         "assert not heavy, heavy"
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from beambench.records import load_folder
+from beambench.results.record import load_folder
 from support import QUICK_ARGUMENTS
 
 FAULTY = """

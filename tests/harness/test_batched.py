@@ -6,7 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-import beambench
+from beambench.channels import Random
+from beambench.linalg import interleaved, matmul, solve_positive
 from beambench_metrics.ber import bit_error_rate
 from beambench_precoders.linear import mmse
 from precoder_cases import street
@@ -18,20 +19,20 @@ BATCHES = st.sampled_from([(), (3,), (600,), (2, 300), (600, 1)])
 
 def test_only_many_tiny_matrices_are_interleaved():
     many, few, large = gaussian(600, 4, 8), gaussian(60, 4, 8), gaussian(600, 8, 8)
-    assert beambench.interleaved(many).stride(0) == 1
-    assert torch.equal(beambench.interleaved(many), many)
-    assert beambench.interleaved(few) is few
-    assert beambench.interleaved(large) is large
+    assert interleaved(many).stride(0) == 1
+    assert torch.equal(interleaved(many), many)
+    assert interleaved(few) is few
+    assert interleaved(large) is large
 
 
 @given(batch=BATCHES, rows=SIZES, terms=SIZES, columns=SIZES)
 def test_products_and_solves_match_numpy(batch, rows, terms, columns):
-    a = beambench.interleaved(gaussian(*batch, terms, rows, dtype=torch.complex128)).mH
+    a = interleaved(gaussian(*batch, terms, rows, dtype=torch.complex128)).mH
     b = gaussian(*batch, terms, columns, seed=1, dtype=torch.complex128)
-    product = beambench.matmul(a, b)
+    product = matmul(a, b)
     np.testing.assert_allclose(product, a.numpy(force=True) @ b.numpy(), atol=1e-12)
-    gram = beambench.interleaved(a @ a.mH + torch.eye(rows))
-    np.testing.assert_allclose(beambench.solve_positive(gram, product), np.linalg.solve(gram, product), atol=1e-12)
+    gram = interleaved(a @ a.mH + torch.eye(rows))
+    np.testing.assert_allclose(solve_positive(gram, product), np.linalg.solve(gram, product), atol=1e-12)
 
 
 @pytest.mark.parametrize("noise", [0, 1e-10, 0.1, 1e14])
@@ -52,6 +53,6 @@ def test_gradients_do_not_depend_on_the_batch():
 
 @pytest.mark.parametrize("receivers", [1, 3])
 def test_ber_does_not_depend_on_the_batch(receivers):
-    gains, uniform = gaussian(600, receivers, 3), beambench.Random(("test",), range(600)).uniform(3, 16, 2)
+    gains, uniform = gaussian(600, receivers, 3), Random(("test",), range(600)).uniform(3, 16, 2)
     together, apart = (bit_error_rate(gains[:count], 0.1, 4, uniform[:count]) for count in (600, 5))
     torch.testing.assert_close(together[:5], apart)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 import beambench
-from beambench.checks.specimens import Specimen, Subject
-from beambench.job import Job
-from beambench.registry import Registry
+from beambench.jobs.checks.specimens import MadeUp, Subject
+from beambench.jobs.job import Job
+from beambench.plugins.registry import Registry
 from beambench_metrics import costs
 from beambench_precoders.factorization.common import standardized
 from beambench_precoders.factorization.manifold import mo_altmin
@@ -268,9 +268,9 @@ def test_solvers_wait_once_in_four_steps_and_end_where_the_cpu_does(solve, argum
 )
 def test_a_tracker_without_a_solver_or_a_choice_never_waits(name):
     with second_device() as device, torch.no_grad():
-        given = Job.from_config({"algo": name, "dataset": Specimen(), "task": tiny("tracking"), "device": "cuda"})
+        given = Job.from_config({"algo": name, "dataset": MadeUp(), "task": tiny("tracking"), "device": "cuda"})
         job = Subject(given, "tracking").job()
-        call = job.stage.calls(job.algorithm, job.stage.feed("test"))(range(2))
+        call = job.evaluator.calls(job.algorithm, job.evaluator.loader("test"))(range(2))
         device.waits.clear()
         call.run()
     assert device.waits.total() == 0

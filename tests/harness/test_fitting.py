@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import beambench
-from beambench.records import load_folder
-from beambench.templates import dataset
+from beambench.plugins.templates import dataset
+from beambench.results.record import load_folder
 from support import quick_run
 
 PLUGIN = """

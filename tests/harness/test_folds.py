@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import beambench
-from beambench.arena import Arena
+from beambench.jobs.arena import Arena
 from support import gaussian, quick_run
 
 ALL = {"episodes": None, "train_episodes": None}

@@ -9,12 +9,13 @@ import pytest
 import torch
 
 import beambench
-from beambench import fitting, limits
-from beambench.arena import Arena
-from beambench.exchange import export
-from beambench.job import Job
-from beambench.scoring import Scores
-from beambench.tasks.transmit import link, stage
+from beambench.common import limits
+from beambench.jobs import fitting
+from beambench.jobs.arena import Arena
+from beambench.jobs.export import export
+from beambench.jobs.job import Job
+from beambench.jobs.scoring import Scores
+from beambench.tasks.downlink import link, stage
 from beambench_metrics.rates import SumRate
 from beambench_precoders import eigen, hybrid, pieces
 from support import quick_run
@@ -124,14 +125,14 @@ def test_an_analog_stage_is_not_copied_for_each_subcarrier():
 def test_training_channels_are_not_held_twice():
     task = {"antennas": 256, "users": 16, "train_episodes": 2500}
     board = Arena.of({"dataset": "rayleigh", "task": task}).stage
-    assert peak_bytes(lambda: board.examples(board.feed("train"))) < 1.5 * 16 * 256 * 16 * 2000
+    assert peak_bytes(lambda: board.examples(board.loader("train"))) < 1.5 * 16 * 256 * 16 * 2000
 
 
 def test_many_users_on_one_antenna_are_tracked_in_smaller_chunks():
     board = Arena.of(
         {"dataset": "rayleigh", "task": {"name": "tracking", "antennas": 1, "users": 32, "episodes": 5000}}
     )
-    episodes = len(next(board.stage.chunks(board.stage.feed("test"))))
+    episodes = len(next(board.stage.chunks(board.stage.loader("test"))))
     assert 16 * episodes * 100 * 32**2 < 2**30  # the users' Gram matrices
 
 

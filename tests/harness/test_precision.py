@@ -8,6 +8,7 @@ import torch
 from torch import backends
 
 import beambench
+from beambench.linalg import phasor
 from second_device import second_device
 from support import gaussian
 
@@ -84,7 +85,7 @@ def test_a_cpu_run_scores_the_same(script):
     def convolved(h: torch.Tensor):
         features = torch.nn.functional.conv2d(h.real.mT[..., None], weights, padding=1).flatten(1)
         mixed = features @ gaussian(256, 32, dtype=torch.float32)
-        return beambench.equal_power(h.mH * beambench.phasor(mixed.view(-1, 8, 4)))
+        return beambench.equal_power(h.mH * phasor(mixed.view(-1, 8, 4)))
 
     plain = beambench.run(convolved, task=TASK, metrics=[])
     exec(script)

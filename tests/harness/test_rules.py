@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import beambench
-from beambench.channels import feed
-from beambench.registry import Registry
+from beambench.channels import loader as loader
+from beambench.plugins.registry import Registry
 from beambench_precoders.linear import mrt
 from support import algorithms, brief, gaussian, quick_run
 
@@ -142,7 +142,7 @@ def test_chunk_size_changes_neither_channels_nor_errors_nor_random_starts(datase
     algo = precoder(lambda p: mrt(p.channel + p.random.complex_normal(4, 8)))
     settings = {"task": {"csi_nmse": 0.1, "normalize": "dataset"}, "metrics": ["ber_16qam"]}
     whole = quick_run(algo, dataset, **settings)
-    monkeypatch.setattr(feed, "_CHUNK_EPISODES", 7)
+    monkeypatch.setattr(loader, "_CHUNK_EPISODES", 7)
     for name, values in quick_run(algo, dataset, **settings).values.items():
         np.testing.assert_allclose(values, whole.values[name], rtol=1e-5)
 

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench.records import Blocks
-from beambench.report.rows import Row
-from beambench.statistics import average, block_means, differ_paired, differ_unpaired, median
+from beambench.channels import Random
+from beambench.common.statistics import average, block_means, differ_paired, differ_unpaired, median
+from beambench.results.record import Blocks
+from beambench.results.row import Row
 from support import quick_run
 
 
@@ -122,13 +123,13 @@ def test_every_choice_of_users_is_equally_likely():
 
 @given(st.integers(0, 40), st.integers(1, 9))
 def test_random_numbers_belong_to_their_episode(start, width):
-    whole, part = beambench.Random(("a",), range(50)), beambench.Random(("a",), range(start, 50))
+    whole, part = Random(("a",), range(50)), Random(("a",), range(start, 50))
     for method in ("uniform", "complex_normal", "normal"):
         torch.testing.assert_close(getattr(part, method)(width), getattr(whole, method)(width)[start:])
 
 
 def test_normal_draws_are_normal():
-    random = beambench.Random(("a",), range(20_000))
+    random = Random(("a",), range(20_000))
     complex_draws = random.complex_normal() * 2**0.5
     for draws in (random.normal(), complex_draws.real, complex_draws.imag):
         assert scipy.stats.kstest(draws, "norm").pvalue > 0.001

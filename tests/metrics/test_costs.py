@@ -6,8 +6,10 @@ import pytest
 import torch
 
 import beambench
-from beambench.flops import count_flops
-from beambench.registry import Registry
+from beambench.algorithms import steps_between_checks
+from beambench.metrics import Call
+from beambench.metrics.flops import count_flops
+from beambench.plugins.registry import Registry
 from beambench_metrics import costs
 from beambench_precoders.dl_hbf import BeamClassifier
 from support import algorithms, gaussian, quick_run
@@ -95,10 +97,10 @@ def test_pointing_a_tensor_at_a_storage_is_free():
 
 def test_solvers_are_told_of_a_count_only_while_it_lasts():
     gpu, seen = torch.device("cuda"), []
-    count_flops(lambda: seen.append(beambench.steps_between_checks(gpu)))
+    count_flops(lambda: seen.append(steps_between_checks(gpu)))
     with pytest.raises(ZeroDivisionError):
         count_flops(lambda: 1 / 0)
-    assert (seen, beambench.steps_between_checks(gpu)) == ([1], 4)
+    assert (seen, steps_between_checks(gpu)) == ([1], 4)
 
 
 def test_work_outside_torch_gives_no_count():
@@ -134,7 +136,7 @@ def test_memory_is_what_is_kept_plus_the_peak():
 
 def test_a_call_that_allocates_nothing_has_a_memory():
     kept = torch.zeros(250_000)
-    workload = beambench.Workload([kept], torch.device("cpu"), 1, lambda _: beambench.Call(lambda: kept, 1), None)
+    workload = beambench.Workload([kept], torch.device("cpu"), 1, lambda _: Call(lambda: kept, 1), None)
     assert costs.Memory().measure(workload) == [pytest.approx(1000, abs=0.01)]
 
 
@@ -146,7 +148,7 @@ def test_timings_leave_out_the_warm_up_and_the_posing(monkeypatch):
 
     def pose(episodes):
         clock[0] += 100
-        return beambench.Call(run, len(episodes))
+        return Call(run, len(episodes))
 
     monkeypatch.setattr(costs.time, "perf_counter", lambda: clock[0])
     workload = beambench.Workload(None, torch.device("cpu"), 10, pose, None)

@@ -11,7 +11,7 @@ import torch
 from torch.utils import _python_dispatch
 
 import beambench
-from beambench import flops
+from beambench.metrics import flops
 
 ROOT = Path(__file__).parents[2]
 BANDIT = {"name": "bandit", "arms": ["nlms", "lms"], "policy": "thompson"}

@@ -7,7 +7,8 @@ import torch
 from scipy.special import erfc, exp1
 
 import beambench
-from beambench.report.boards import Row
+from beambench.channels import Random
+from beambench.results.board import Row
 from beambench_metrics.ber import bit_error_rate
 from beambench_precoders.linear import mmse
 from support import gaussian, quick_run
@@ -24,7 +25,7 @@ def qam_ber(snr, bits):
 
 
 def uniform(*shape):
-    return beambench.Random(("test",), range(shape[0])).uniform(*shape[1:], 2)
+    return Random(("test",), range(shape[0])).uniform(*shape[1:], 2)
 
 
 @pytest.mark.parametrize("bits", [2, 4, 6])

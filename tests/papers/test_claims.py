@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from beambench.common.statistics import Estimate, Share
 from beambench.papers import claims
 from beambench.papers.claims import (
     AGREES,
@@ -22,7 +23,6 @@ from beambench.papers.claims import (
     within,
 )
 from beambench.papers.quantities import of_repeats, shown
-from beambench.statistics import Estimate, Share
 
 TRUTHS = [  # what a paper states, and a value for which it is right
     (size(23.7), 23.7),

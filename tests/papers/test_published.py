@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from beambench import papers
-from beambench.commands.sweeping import distinct_jobs
-from beambench.records import load_folder
+from beambench.cli.sweeping import distinct_jobs
+from beambench.jobs.sweep import suites
 from beambench.report import text
-from beambench.report.boards import boards
-from beambench.report.rows import Row
-from beambench.sweeps import suites
+from beambench.results.board import boards
+from beambench.results.record import load_folder
+from beambench.results.row import Row
 from support import outside
 
 ROOT = Path(__file__).parents[2]

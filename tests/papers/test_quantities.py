@@ -14,7 +14,7 @@ from beambench.papers.adaptive import readings
 from beambench.papers.claims import Claim
 from beambench.papers.dl_hbf.readings import share
 from beambench.papers.quantities import costs, of_repeats, ratio, reported, reported_with_interval, score
-from beambench.report.rows import Row
+from beambench.results.row import Row
 
 SEEDS, BLOCKS = st.integers(0, 2**32 - 1), st.integers(3, 50)
 

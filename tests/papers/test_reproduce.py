@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from beambench.commands import reproduce
+from beambench.cli import reproduce
+from beambench.jobs.sweep import suites
 from beambench.papers import claims, exhibits, experiments
 from beambench.papers.quantities import score
-from beambench.records import load_folder
-from beambench.sweeps import suites
+from beambench.results.record import load_folder
 from simulated import altered
 
 BOARD = ["dataset=rayleigh", "task.episodes=60", "metrics=[min_rate]"]

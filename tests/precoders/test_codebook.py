@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from scipy.linalg import orth
 
 import beambench
+from beambench.channels import Array
+from beambench.linalg import abs2
 from beambench_precoders.codebook import (
     Codebook,
     DFTExhaustive,
@@ -103,14 +105,14 @@ def test_exhaustive_is_valid_and_at_least_as_good_as_strongest(case, data):
 @pytest.mark.parametrize(("rows", "sine_of_elevation", "sine_along_row"), [(8, 0.25, 0.3), (4, 0.5, 0), (2, 0, 0.5)])
 def test_a_path_gets_the_beam_that_matches_it_on_any_array(algorithm, rows, sine_of_elevation, sine_along_row):
     zenith = torch.tensor(sine_of_elevation).acos()
-    channel = beambench.Array(8, rows).response((sine_along_row / zenith.sin()).asin(), zenith)[None, None]
+    channel = Array(8, rows).response((sine_along_row / zenith.sin()).asin(), zenith)[None, None]
     analog = precode(algorithm(), channel, noise_at(10, channel), 1, rows=rows).analog
     torch.testing.assert_close(analog, channel.mH / 8**0.5)
 
 
 def test_a_linear_codebook_would_miss_that_path():
-    channel = beambench.Array(8, rows=4).response(torch.tensor(0.0), torch.tensor(0.5).acos())
-    assert beambench.abs2(channel @ dft_beams(8)).max() < 0.9 * 8
+    channel = Array(8, rows=4).response(torch.tensor(0.0), torch.tensor(0.5).acos())
+    assert abs2(channel @ dft_beams(8)).max() < 0.9 * 8
 
 
 def test_phases_midway_between_levels_round_up():

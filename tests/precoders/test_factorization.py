@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
+from beambench.channels import Random
 from beambench_precoders.codebook import dft_beams
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
 from beambench_precoders.factorization.polar import nearest_semi_unitary
@@ -38,7 +39,7 @@ def residual(target, hybrid):
 
 def posed(batch, antennas, users, rf_chains=None):
     """Three-path channels at 10 dB, their MMSE targets with unit columns, and random starts."""
-    random = beambench.Random(("factorization",), range(batch))
+    random = Random(("factorization",), range(batch))
     steering = torch.exp(1j * math.pi * random.phase(users, 3, 1).sin() * torch.arange(antennas))
     channel = (random.complex_normal(users, 3, 1) * steering).sum(2).cfloat() / 3**0.5
     start = torch.exp(1j * random.phase(antennas, rf_chains or users)).cfloat()
@@ -46,7 +47,7 @@ def posed(batch, antennas, users, rf_chains=None):
 
 
 def problem(channel, noise, rf_chains, first=0):
-    random = beambench.Random(("algorithm", 0), range(first, first + len(channel)))
+    random = Random(("algorithm", 0), range(first, first + len(channel)))
     return beambench.Problem(channel, torch.full((len(channel),), noise), rf_chains, random)
 
 

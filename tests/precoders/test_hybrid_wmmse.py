@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
+from beambench.linalg import phasor
 from beambench_precoders.hybrid import MOAltMin, PEAltMin
 from beambench_precoders.hybrid_wmmse import HybridWMMSE, change_gains, rate_and_slopes, switch_phases
 from beambench_precoders.linear import mmse_baseband, row_space
@@ -46,7 +47,7 @@ def test_it_nears_digital_wmmse_on_the_reference_channels(size, share):
 def test_the_slopes_are_autograds():
     channel, analog = drawn(4, 3, 8, 5)
     phase, logs = analog.angle().requires_grad_(), channel[:, :, 0].real.clone().requires_grad_()
-    rate = -uplink_errors((logs / 2).exp()[:, :, None] * channel, beambench.phasor(phase) / 8**0.5).log().sum(-1)
+    rate = -uplink_errors((logs / 2).exp()[:, :, None] * channel, phasor(phase) / 8**0.5).log().sum(-1)
     expected = rate, *torch.autograd.grad(rate.sum(), (phase, logs))
     torch.testing.assert_close(rate_and_slopes(*row_space(channel), phase.detach(), logs.detach().exp()), expected)
 

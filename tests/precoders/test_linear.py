@@ -4,6 +4,7 @@ import torch
 from hypothesis import given
 
 import beambench
+from beambench.linalg import phasor
 from beambench_precoders.linear import MMSE, MRT, ZF, mmse, mmse_baseband, mrt, zf
 from precoder_cases import awkward, noise_at, numpy_hybrid, pose, power, setup, street
 from support import gaussian, reference, sinr, sum_rate
@@ -62,7 +63,7 @@ def test_a_repeated_beam_adds_nothing():
 @pytest.mark.parametrize("gap", [0, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2])
 def test_beams_that_nearly_coincide_stay_within_the_budget(gap):
     channel, turns = gaussian(2000, 4, 8), gaussian(2000, 8, 4, seed=1).angle()
-    analog = beambench.phasor(turns[:, :, :1] + gap * turns) / 8**0.5
+    analog = phasor(turns[:, :, :1] + gap * turns) / 8**0.5
     used = power(beambench.Hybrid(analog, mmse_baseband(channel, analog, noise_at(30, channel))))
     assert 0.99 < used.min() <= used.max() <= 1 + 1e-12
 

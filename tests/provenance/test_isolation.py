@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import beambench
-from beambench import isolation
-from beambench.registry import Registry
-from beambench.templates import metric
+from beambench.plugins import isolation
+from beambench.plugins.registry import Registry
+from beambench.plugins.templates import metric
 from golden_cases import TASKS, Matched
 from support import QUICK_ARGUMENTS, brief, quick_run
 

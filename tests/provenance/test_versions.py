@@ -13,9 +13,9 @@ import pytest
 import torch
 
 import beambench
+from beambench.plugins.templates import dataset, metric, precoder
 from beambench.report import markdown
-from beambench.report.boards import boards
-from beambench.templates import dataset, metric, precoder
+from beambench.results.board import boards
 from beambench_precoders.linear import ZF
 from beambench_trackers.lms import NLMS
 from support import QUICK_ARGUMENTS, quick_run

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from beambench.report import gallery, latex, markdown, publish, text
-from beambench.report.boards import boards
+from beambench.results.board import boards
 from support import FIXED_MVDR, quick_run
 
 

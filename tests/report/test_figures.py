@@ -10,11 +10,11 @@ import torch
 from matplotlib.figure import Figure
 
 import beambench
-from beambench.channels import feed
-from beambench.errors import BeambenchError
+from beambench.channels import loader as loader
+from beambench.common.errors import BeambenchError
 from beambench.report import charts, figures, publish, studies
-from beambench.report.boards import boards
-from beambench.report.rows import Row
+from beambench.results.board import boards
+from beambench.results.row import Row
 from beambench_metrics.traces import BeamPattern
 from simulated import cost, simulated
 from support import algorithms, quick_run
@@ -136,7 +136,7 @@ def test_a_trace_does_not_depend_on_the_chunks(monkeypatch):
     recovery, pattern = traces()
     assert (recovery.shape, pattern.shape) == ((2, 15), (1, 91))
     assert (recovery[:, 0] > recovery[:, -1] + 3).all()
-    monkeypatch.setattr(feed, "_CHUNK_EPISODES", 5)
+    monkeypatch.setattr(loader, "_CHUNK_EPISODES", 5)
     for whole, chunked in zip((recovery, pattern), traces(), strict=True):
         assert chunked == pytest.approx(whole, rel=1e-2)
 

@@ -14,12 +14,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 import beambench
-from beambench.errors import BeambenchError
-from beambench.records import Machine
+from beambench.common.errors import BeambenchError
+from beambench.common.statistics import Estimate
 from beambench.report import latex, markdown, publish, terminal, text
-from beambench.report.boards import boards, names
 from beambench.report.csv import rows
-from beambench.statistics import Estimate
+from beambench.results.board import boards, names
+from beambench.results.record import Machine
 from simulated import altered, simulated
 from support import quick_run
 

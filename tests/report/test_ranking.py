@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from beambench.records import Machine
-from beambench.report import markdown, overall
-from beambench.report.boards import boards
+from beambench.report import markdown
 from beambench.report.composite import composite
+from beambench.results import overall
+from beambench.results.board import boards
+from beambench.results.record import Machine
 from simulated import cost, score, simulated
 
 LEVEL = np.random.default_rng(0).normal(0, 0.1, 20)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import simulated
+from beambench.common.statistics import Fraction, NonNegative, Share
 from beambench.report import charts, latex, tables, terminal, text
-from beambench.report.boards import boards
-from beambench.statistics import Fraction, NonNegative, Share
+from beambench.results.board import boards
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import io
 import json
 from pathlib import Path
 
-from beambench.records import Record, load_folder
+from beambench.results.record import Record, load_folder
 from simulated import altered
 
 FORMAT_1 = Path(__file__).parent / "format_1"

@@ -7,8 +7,8 @@ import csv
 import io
 from pathlib import Path
 
-from beambench.records import load_folder
-from beambench.report.boards import boards
+from beambench.results.board import boards
+from beambench.results.record import load_folder
 
 SUPERSEDED = Path(__file__).parent / "superseded"
 PUBLISHED = Path(__file__).parents[2] / "leaderboard"

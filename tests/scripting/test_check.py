@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import beambench
-from beambench.checks.verdicts import verdicts
+from beambench.jobs.checks.verdicts import verdicts
 from support import algorithms, brief
 
 

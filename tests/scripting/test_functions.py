@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import beambench
-from beambench.records import load_folder
+from beambench.results.record import load_folder
 from beambench_precoders.linear import MRT, mmse
 from support import quick_run
 

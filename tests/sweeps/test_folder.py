@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from beambench.errors import BeambenchError
-from beambench.records import load_folder
-from beambench.sweeps import folder as folders
-from beambench.sweeps.outcomes import Outcome
-from beambench.sweeps.supervisor import Supervisor
+from beambench.common.errors import BeambenchError
+from beambench.jobs.sweep import folder as folders
+from beambench.jobs.sweep.outcomes import Outcome
+from beambench.jobs.sweep.supervisor import Supervisor
+from beambench.results.record import load_folder
 from support import QUICK_ARGUMENTS
 
 SWEEP = ["run", "-m", "algo=mrt,zf", *QUICK_ARGUMENTS]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from beambench.records import load_folder
+from beambench.results.record import load_folder
 from support import QUICK_ARGUMENTS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses signals and submitit")

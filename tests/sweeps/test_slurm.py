@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from beambench.commands.sweeping import Instructions
-from beambench.records import load_folder
+from beambench.cli.sweeping import Instructions
+from beambench.results.record import load_folder
 from second_device import second_device
 from support import QUICK_ARGUMENTS
 

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from beambench.commands.overrides import job_configs
-from beambench.job import Job
-from beambench.records import load_folder
-from beambench.sweeps import suites
+from beambench.cli.overrides import job_configs
+from beambench.jobs.job import Job
+from beambench.jobs.sweep import suites
+from beambench.results.record import load_folder
 from support import QUICK_ARGUMENTS
 
 SUITE = """\

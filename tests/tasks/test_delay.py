@@ -9,7 +9,7 @@ from scipy.constants import speed_of_light
 from scipy.special import j0
 
 import beambench
-from beambench.channels import feed
+from beambench.channels import loader as loader
 from beambench_precoders.linear import MRT
 from link_cases import SMALL, rates
 
@@ -82,7 +82,7 @@ def test_zero_speed_equals_no_delay_in_every_episode(algo, dataset):
 def test_a_score_depends_neither_on_the_chunks_nor_on_the_other_speeds(algo, dataset, monkeypatch):
     task = TASKS[algo] | {"delay": 2, "snr_db": [10]}
     together = rates(algo, dataset, **task, speed_kmh=[30, 120])
-    monkeypatch.setattr(feed, "_CHUNK_EPISODES", 5)
+    monkeypatch.setattr(loader, "_CHUNK_EPISODES", 5)
     np.testing.assert_allclose(rates(algo, dataset, **task, speed_kmh=[120]), together[1:], rtol=1e-5)
 
 

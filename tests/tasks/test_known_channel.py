@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench.job import Job
+from beambench.jobs.job import Job
 from beambench_trackers.estimation import channel_and_interference
 
 SMALL = {"name": "tracking", "episodes": 8, "train_episodes": 10, "slots": 12, "speed_kmh": 250}
@@ -19,7 +19,7 @@ GENIE = {"name": "mvdr", "channel_forgetting": 0, "covariance_forgetting": 0, "l
 def test_a_slot_gives_the_channel_and_the_covariance_of_interference_and_noise(antennas, users, pilots):
     task = KNOWN | {"antennas": antennas, "users": users, "pilots": pilots, "delay": 0}
     stage = Job.from_config({"algo": "mvdr", "dataset": "rayleigh", "task": task, "out": None}).stage
-    [clip] = stage.examples(stage.feed("train")).clips()
+    [clip] = stage.examples(stage.loader("train")).clips()
     estimate, interference = channel_and_interference(clip.snapshots, clip.pilots)
     others, count = clip.channel[:, :, 1:], max(pilots, users + antennas)
     torch.testing.assert_close(estimate, clip.channel[:, :, 0], atol=1e-4, rtol=0)

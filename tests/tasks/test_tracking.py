@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from scipy.special import j0
 
 import beambench
-from beambench.fitting import admit, fit
-from beambench.job import Job
+from beambench.channels import Random
+from beambench.jobs.fitting import admit, fit
+from beambench.jobs.job import Job
+from beambench.linalg import abs2
 from beambench.tasks.tracking.clip import optimal_sinr
 from beambench.tasks.tracking.trial import follow
 from support import FIXED_MVDR, algorithms, brief, gaussian
@@ -38,12 +40,12 @@ def test_future_slots_leave_past_weights_unchanged_and_none_beats_the_optimum(na
     job = Job.from_config({"algo": brief(name), "dataset": "clustered", "task": SMALL, "out": None})
     admit(job)
     fit(job)
-    [clip] = job.stage.examples(job.stage.feed("train")).clips()
+    [clip] = job.evaluator.examples(job.evaluator.loader("train")).clips()
     other = clip.snapshots.clone()
     other[:, 15:] = 5 * gaussian(*other[:, 15:].shape)
     with torch.no_grad():
         first, second = (
-            follow(job.algorithm, [heard], beambench.Random(("test",), range(len(other))), 0)
+            follow(job.algorithm, [heard], Random(("test",), range(len(other))), 0)
             for heard in (clip, replace(clip, snapshots=other))
         )
     assert torch.equal(first.gains[:, :15], second.gains[:, :15])
@@ -78,7 +80,7 @@ def test_snapshots_hold_the_stated_powers():
     class Listener(Matched):
         def update(self, state, slot):
             estimate = super().update(state, slot)
-            heard.append((beambench.abs2(slot.snapshots).mean(), beambench.abs2(estimate).mean()))
+            heard.append((abs2(slot.snapshots).mean(), abs2(estimate).mean()))
             return estimate
 
     heard = []
@@ -144,7 +146,7 @@ def test_an_episodes_score_does_not_depend_on_the_others():
 def test_a_long_episode_comes_in_short_windows_and_moves_without_a_jump():
     task = SMALL | {"slots": 650, "regime_slots": 200, "speed_kmh": [3, 30], "episodes": 20}
     job = Job.from_config({"algo": Matched(), "dataset": "clustered", "task": task, "out": None})
-    clips = list(job.stage._mixed_clips(job.stage.feed("test"), 0.0))
+    clips = list(job.evaluator._mixed_clips(job.evaluator.loader("test"), 0.0))
     assert [len(clip.slots) for clip in clips] == [100] * 6 + [50]
     channel = torch.cat([clip.channel for clip in clips], 1)[:, :, 0]
     steps = channel.diff(dim=1).norm(dim=-1)  # [episode, slot]

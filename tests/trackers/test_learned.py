@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 import beambench
+from beambench.metrics import count_flops
+from beambench.tasks import Clip
 from beambench_trackers.estimation import channel_and_interference
 from beambench_trackers.learned import CNN, FCDNN, LSTM, MBDL, NeuralMVDR
 from beambench_trackers.learned.base import examples
@@ -54,7 +56,7 @@ def assert_close(actual, expected):
 @pytest.mark.parametrize("antennas", [1, 5, 64])
 def test_training_sees_the_weights_that_stepping_gives_each_episode_alone(cls, antennas):
     tracker, snapshots, chosen = scrambled(cls, antennas), 2 * gaussian(2, 6, antennas, 4), [5, 2, 5]
-    clip = beambench.Clip(snapshots, torch.ones_like(snapshots[:, :, 0]), gaussian(2, 6, 2, antennas), range(6))
+    clip = Clip(snapshots, torch.ones_like(snapshots[:, :, 0]), gaussian(2, 6, 2, antennas), range(6))
     channel, _, *inputs = examples(tracker, clip, slice(None), chosen)
     alone = torch.cat([stepped(tracker, episode) for episode in snapshots.split(1)])
     assert_close(tracker.network.over_clip(*inputs), alone[:, chosen])
@@ -174,13 +176,13 @@ def test_a_batch_that_cannot_be_normalised_is_refused():
 
 def test_the_networks_layers_are_counted_as_by_hand():
     gru, steps = nn.GRU(6, 7), torch.ones(9, 2, 6)
-    assert beambench.count_flops(lambda: gru(steps)) == 18 * (2 * 3 * 7 * (6 + 7) + 10 * 7)
-    assert beambench.count_flops(lambda: nn.functional.max_pool2d(torch.ones(5, 4, 6), 2)) == 5 * 2 * 3 * 3
+    assert count_flops(lambda: gru(steps)) == 18 * (2 * 3 * 7 * (6 + 7) + 10 * 7)
+    assert count_flops(lambda: nn.functional.max_pool2d(torch.ones(5, 4, 6), 2)) == 5 * 2 * 3 * 3
 
 
 def test_a_gpus_recurrent_layer_is_counted_as_the_cpus():
     lstm, steps, rest = nn.LSTM(6, 7), torch.ones(9, 2, 6), torch.empty(1, 2, 7, device="meta")
     weights = [weight.to("meta") for weight in lstm.parameters()]
     options = (2, 7, 0, 1, False, 0.0, False, False, [], None)  # an LSTM of 7 units and one layer, not training
-    on_gpu = beambench.count_flops(lambda: torch._cudnn_rnn(steps.to("meta"), weights, 4, None, rest, rest, *options))
-    assert on_gpu == beambench.count_flops(lambda: lstm(steps)) == 2 * 18 * 4 * 7 * (6 + 7)
+    on_gpu = count_flops(lambda: torch._cudnn_rnn(steps.to("meta"), weights, 4, None, rest, rest, *options))
+    assert on_gpu == count_flops(lambda: lstm(steps)) == 2 * 18 * 4 * 7 * (6 + 7)

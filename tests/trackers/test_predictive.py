@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
+from beambench.linalg import abs2
 from beambench_trackers.predictive import PredictiveMVDR, filtered, pushed, ridge_taps, soft_projection
 from support import gaussian
 
@@ -51,7 +52,7 @@ def test_it_points_at_where_three_turning_rays_will_be(delay):
     weights = last_weights(PredictiveMVDR(), channel[:slots, None, :, None].expand(-1, -1, -1, 4), delay)[0]
 
     def share(beam):
-        return beambench.output_sinr(channel[-1:], beam) / beambench.abs2(channel[-1]).sum()
+        return beambench.output_sinr(channel[-1:], beam) / abs2(channel[-1]).sum()
 
     assert share(weights) > 0.99
     assert delay == 0 or share(channel[slots - 1]) < 0.8

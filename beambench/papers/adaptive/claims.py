@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 
+from beambench.common.statistics import Estimate, Share
 from beambench.papers.adaptive.readings import (
     CLASSICAL,
     DIRECT,
@@ -22,7 +23,6 @@ from beambench.papers.adaptive.readings import (
 from beambench.papers.claims import Claim, Stated, above, at_most, size, within
 from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import Quantity, greatest, least, mean, ratio, reported_with_interval
-from beambench.statistics import Estimate, Share
 
 
 def claims(experiments: Experiments) -> Iterator[Claim]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from beambench.common.statistics import Share
 from beambench.papers.adaptive.claims import on_the_bandit, on_tracking
 from beambench.papers.adaptive.readings import (
     CLARABEL,
@@ -25,9 +26,8 @@ from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, s
 from beambench.papers.experiments import Experiments
 from beambench.papers.quantities import Quantity, by_snr, costs, least, mean, reported_with_interval, score, shown
 from beambench.report.charts import Axis
-from beambench.report.rows import comparable_costs
 from beambench.report.tables import Column, Table
-from beambench.statistics import Share
+from beambench.results.row import comparable_costs
 
 _SPEEDS, _PAPERS_SPEEDS = (3, 30, 60, 120, 250, 500), (3, 60, 120, 500)
 _LEVELS = (50, 90, 99)  # % of the optimum

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beambench.common.statistics import Estimate
 from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import Quantity, costs, covariance, least, reported_with_interval, score
-from beambench.report.rows import Row
-from beambench.statistics import Estimate
+from beambench.results.row import Row
 
 CLASSICAL = ("lms", "rls", "mvdr", "socp")
 DIRECT = ("fc_dnn", "cnn", "lstm")  # the paper's "pure" networks

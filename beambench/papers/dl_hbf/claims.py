@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from beambench.common.statistics import Estimate
 from beambench.papers.claims import Claim, above, at_most, below
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
@@ -22,7 +23,6 @@ from beambench.papers.dl_hbf.readings import (
 )
 from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import costs, least, of_repeats, ratio, reported, shown
-from beambench.statistics import Estimate
 
 _NEARLY_CONSTANT = 50  # % of growth: our reading
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from beambench.common.statistics import Estimate, Share
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
     INPUTS,
@@ -25,9 +26,8 @@ from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import by_snr, costs, reported, reported_with_interval, score
 from beambench.report import text
 from beambench.report.charts import Axis, Chart, Line
-from beambench.report.rows import Row, comparable_costs
 from beambench.report.tables import Table
-from beambench.statistics import Estimate, Share
+from beambench.results.row import Row, comparable_costs
 
 _SHARE, _CONSTANTS_SHARE = "share of the exhaustive rate (%)", "share for the majority class (%)"
 _CONSTANT, _ENTROPY = "accuracy of the majority class (%)", "label entropy (bits)"

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
+from beambench.common.statistics import Estimate, Share
 from beambench.papers.experiments import Experiment
 from beambench.papers.quantities import Quantity, costs, greatest, least, reported, score
-from beambench.report.rows import Row
-from beambench.statistics import Estimate, Share
+from beambench.results.row import Row
 
 SPLITS = ("validation", "test")
 ACCURACY = "accuracy (%)"

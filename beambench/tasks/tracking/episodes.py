@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from beambench.channels.feed import Feed
-from beambench.errors import BeambenchError
-from beambench.randomness import Random
-from beambench.statistics import block_means
+from beambench.channels.loader import Loader
+from beambench.common.errors import BeambenchError
+from beambench.common.randomness import Random
+from beambench.common.statistics import block_means
 from beambench.tasks.tracking.clip import Clip
 from beambench.tasks.tracking.problem import Tracker, TrackingSetup
 from beambench.tasks.tracking.trial import Track, follow
@@ -25,24 +25,24 @@ class Episodes:
 
     setup: TrackingSetup
     segment: int  # slots for which speed and SNR hold
-    _feed: Feed
-    _chunks: Callable[[Feed], Iterable[Feed]]
-    _clips: Callable[[Feed, float], Iterator[Clip]]
+    _loader: Loader
+    _chunks: Callable[[Loader], Iterable[Loader]]
+    _clips: Callable[[Loader, float], Iterator[Clip]]
     _fit_seed: int
 
     def __len__(self) -> int:
-        return len(self._feed)
+        return len(self._loader)
 
     def clips(self, count: int | None = None, change_share: float = 0.0) -> Iterator[Clip]:
         """The first `count` episodes with their truth, a batch at a time. That share has an abrupt change."""
-        if self._feed.request.split == "test":
+        if self._loader.request.split == "test":
             raise BeambenchError("An algorithm may not see the test channels. Use `track` for its scores.")
-        for chunk in self._chunks(self._feed.head(count or len(self))):
+        for chunk in self._chunks(self._loader.head(count or len(self))):
             yield from self._clips(chunk, change_share)
 
     def track(self, tracker: Tracker) -> Track:
         """Run any prepared tracker on these episodes, a batch at a time, in order."""
-        tracks = [self._follow(tracker, chunk, self._clips(chunk, 0.0)) for chunk in self._chunks(self._feed)]
+        tracks = [self._follow(tracker, chunk, self._clips(chunk, 0.0)) for chunk in self._chunks(self._loader)]
         return Track(torch.cat([track.gains for track in tracks]), torch.cat([track.optimum for track in tracks]))
 
     def loss(self, tracker: Tracker) -> float:
@@ -51,14 +51,14 @@ class Episodes:
 
     def interval(self, values: Tensor) -> float | None:
         """Half the 95 % interval of the mean of `values` [episode], as for a score. None for a single block."""
-        sizes = self._feed.block_sizes
+        sizes = self._loader.block_sizes
         means = np.array([[float(block.mean()) for block in values.split(sizes.tolist())]])
         return block_means(means, sizes.astype(float)).estimates()[0].ci95
 
     @cached_property
-    def _held(self) -> list[tuple[Feed, list[Clip]]]:
+    def _held(self) -> list[tuple[Loader, list[Clip]]]:
         count = _TUNING_EPISODES * _TUNING_ANTENNAS // max(self.setup.antennas, _TUNING_ANTENNAS)
-        return [(chunk, list(self._clips(chunk, 0.0))) for chunk in self._chunks(self._feed.head(count))]
+        return [(chunk, list(self._clips(chunk, 0.0))) for chunk in self._chunks(self._loader.head(count))]
 
-    def _follow(self, tracker: Tracker, chunk: Feed, clips: Iterable[Clip]) -> Track:
+    def _follow(self, tracker: Tracker, chunk: Loader, clips: Iterable[Clip]) -> Track:
         return follow(tracker, clips, Random(("algorithm", self._fit_seed), chunk.request.episodes), self.setup.warmup)

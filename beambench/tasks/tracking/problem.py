@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from beambench.beamformers import Beamformer
-from beambench.randomness import Random
+from beambench.algorithms.base import Beamformer
+from beambench.common.randomness import Random
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from beambench.channels.arrays import phasor
-from beambench.channels.feed import Feed
+from beambench.channels.loader import Loader
 from beambench.channels.source import Motion
-from beambench.errors import BeambenchError
-from beambench.linalg import abs2
+from beambench.common.errors import BeambenchError
+from beambench.linalg import abs2, phasor
 from beambench.tasks.tracking.clip import Clip
 from beambench.tasks.tracking.problem import TrackingSetup
 
@@ -45,7 +44,7 @@ class Course:
 class Simulation:
     """One chunk of episodes. Noise and symbols are the same whatever the course."""
 
-    feed: Feed
+    loader: Loader
     setup: TrackingSetup
     inr_db: float
     normalised: Callable[[Tensor, Tensor], Tensor]
@@ -54,7 +53,7 @@ class Simulation:
 
     @property
     def slots(self) -> int:
-        return self.feed.request.sizes.slots - self.setup.delay
+        return self.loader.request.sizes.slots - self.setup.delay
 
     def clips(self, course: Course, csi_nmse: float) -> Iterator[Clip]:
         delay, device = self.setup.delay, self.setup.device
@@ -68,20 +67,20 @@ class Simulation:
             for user in range(self.setup.users):
                 snapshots.addcmul_(heard[:, :, user, :, None], symbols[:, :, user, None])
             if csi_nmse:  # an error in the channel that the pilots reveal, the same for every method
-                white = self.feed.request.random(f"csi {slots.start}").complex_normal(len(slots), heard.shape[-1])
+                white = self.loader.request.random(f"csi {slots.start}").complex_normal(len(slots), heard.shape[-1])
                 error = white.to(heard) * (csi_nmse * abs2(heard[:, :, 0]).mean(-1, keepdim=True)).sqrt()
                 snapshots.addcmul_(error[..., None], symbols[:, :, 0, None])
             yield Clip(snapshots, symbols[:, :, 0].clone(), channel[:, delay:], slots)
 
     def start(self, course: Course) -> Tensor:
         """The channels of the first slot, before the users' powers are applied: [episode, user, antenna]."""
-        return next(self._take(course, [range(1)], 0))[:, 0].to(self.setup.device)
+        return next(self._drawn(course, [range(1)], 0))[:, 0].to(self.setup.device)
 
     def _channels(self, course: Course, windows: list[range]) -> Iterator[Tensor]:
         """[episode, slot, user, antenna] for each window, at the users' powers."""
         changes = bool((course.change < windows[-1].stop).any())
-        takes = [self._take(course, windows, take) for take in range(1 + changes)]
-        for slots, first, *second in zip(windows, *takes, strict=True):
+        draws = [self._drawn(course, windows, redraw) for redraw in range(1 + changes)]
+        for slots, first, *second in zip(windows, *draws, strict=True):
             changed = (torch.tensor(slots) >= course.change[:, None])[..., None, None]
             channel = torch.where(changed, second[0], first) if second else first
             level = torch.full(channel.shape[:3], self.inr_db, dtype=torch.float64)
@@ -95,17 +94,17 @@ class Simulation:
                 )
             yield channel.to(torch.complex64)
 
-    def _take(self, course: Course, windows: list[range], take: int) -> Iterator[Tensor]:
+    def _drawn(self, course: Course, windows: list[range], redraw: int) -> Iterator[Tensor]:
         previous, gain = None, None
         for slots in windows:
-            values, latest_gain = self.feed.window(slots, course.motion(slots), previous, take).draw()
+            values, latest_gain = self.loader.window(slots, course.motion(slots), previous, redraw).draw()
             previous, gain = values[:, -1], latest_gain if gain is None else gain
             yield self.normalised(values, gain)[:, :, 0, :, 0]
 
     def _symbols_and_noise(self, slots: range) -> tuple[Tensor, Tensor]:
         """[episode, slot, user, pilot] and [episode, slot, antenna, pilot]"""
         if slots not in self._latest:
-            setup, random = self.setup, self.feed.request.random(f"reception {slots.start}")
+            setup, random = self.setup, self.loader.request.random(f"reception {slots.start}")
             signs = torch.where(random.uniform(len(slots), setup.users, setup.pilots, 2) < 0.5, -1, 1).float()
             symbols = torch.view_as_complex(signs * 0.5**0.5).to(setup.device)
             if self.known_channel:

@@ -11,13 +11,13 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from beambench import limits
-from beambench.beamformers import Beamformer
-from beambench.channels.feed import Feed
+from beambench.algorithms.base import Beamformer
+from beambench.channels.loader import Loader
 from beambench.channels.source import Sizes, Source, Split
-from beambench.errors import UnsupportedError
+from beambench.common import limits
+from beambench.common.errors import UnsupportedError
+from beambench.common.randomness import Random
 from beambench.metrics import Call
-from beambench.randomness import Random
 from beambench.tasks import mobility
 from beambench.tasks.base import Condition, Decibels, Levels, Speeds, Stage, Task, size
 from beambench.tasks.tracking.clip import Clip
@@ -99,11 +99,11 @@ class _Stage(Stage[Tracking]):
         short = replace(self.task, slots=min(self.task.slots or 0, WINDOW), regime_slots=None)
         return self._identity(short)
 
-    def chunks(self, feed: Feed) -> Iterator[Feed]:
-        sizes = feed.request.sizes
+    def chunks(self, loader: Loader) -> Iterator[Loader]:
+        sizes = loader.request.sizes
         # On a tiny array, the users' symbols and Gram matrices outgrow what it hears.
         heard = WINDOW * max(sizes.antennas, sizes.users // 8) * max(self.task.pilots, sizes.users)
-        return feed.chunks(max(heard, sizes.slots * sizes.users // 4, 4 * sizes.antennas**2) // 8)
+        return loader.chunks(max(heard, sizes.slots * sizes.users // 4, 4 * sizes.antennas**2) // 8)
 
     def admit(self, algorithm: Beamformer) -> None:
         if algorithm.hardware != "digital":
@@ -114,34 +114,33 @@ class _Stage(Stage[Tracking]):
                 "and task.inr_db are transmit power over noise: set them from a link budget."
             )
         if algorithm.defines("report") and (members := len(algorithm.uses())):
-            episodes, users = min(len(self.feed("test")), limits.REPORT_EPISODES), self.setup.users
+            episodes, users = min(len(self.loader("test")), limits.REPORT_EPISODES), self.setup.users
             each_slot = 40 + max(20 * users + 8 * members, 24 * members)  # bytes: to track a member, then to compare
-            limits.require(
+            limits.require_memory(
                 episodes * (self.task.slots or 0) * each_slot,
                 f"The report on {members} trackers in every slot of {episodes:,} episodes",
                 "Lower task.episodes or task.slots.",
             )
         algorithm.prepare(self.setup)
-        limits.admit_networks(algorithm, self.task.folds)
 
-    def channels(self, feed: Feed) -> Tensor:
-        chunks = ([clip.channel for clip in self._mixed_clips(chunk, 0.0)] for chunk in self.chunks(feed))
+    def channels(self, loader: Loader) -> Tensor:
+        chunks = ([clip.channel for clip in self._mixed_clips(chunk, 0.0)] for chunk in self.chunks(loader))
         return torch.cat([torch.cat(windows, 1) for windows in chunks])
 
-    def examples(self, feed: Feed) -> Episodes:
-        return Episodes(self.setup, self._segment(feed), feed, self.chunks, self._mixed_clips, self.fit_seed)
+    def examples(self, loader: Loader) -> Episodes:
+        return Episodes(self.setup, self._segment(loader), loader, self.chunks, self._mixed_clips, self.fit_seed)
 
     estimates = examples  # `Episodes` keeps the test truth to itself
 
-    def trials(self, algorithm: Tracker, feed: Feed) -> Iterator[TrackingTrial]:
-        simulation = self._simulation(feed)
+    def trials(self, algorithm: Tracker, loader: Loader) -> Iterator[TrackingTrial]:
+        simulation = self._simulation(loader)
         for index in range(len(self.conditions)):
-            course = self._course(feed, torch.full((len(feed),), index))
+            course = self._course(loader, torch.full((len(loader),), index))
             yield TrackingTrial(algorithm, simulation, course, self.task.csi_nmse, self.fit_seed)
 
-    def calls(self, algorithm: Tracker, feed: Feed) -> Callable[[range], Call]:
-        course = self._course(feed, torch.full((len(feed),), len(self.conditions) // 2))
-        clip = next(self._simulation(feed).clips(course, self.task.csi_nmse))
+    def calls(self, algorithm: Tracker, loader: Loader) -> Callable[[range], Call]:
+        course = self._course(loader, torch.full((len(loader),), len(self.conditions) // 2))
+        clip = next(self._simulation(loader).clips(course, self.task.csi_nmse))
 
         def pose(episodes: range) -> Call:
             part = slice(episodes.start, episodes.stop)
@@ -159,16 +158,16 @@ class _Stage(Stage[Tracking]):
 
         return pose
 
-    def _simulation(self, feed: Feed) -> Simulation:
-        return Simulation(feed, self.setup, self.task.inr_db, self.normalised, self.task.known_channel)
+    def _simulation(self, loader: Loader) -> Simulation:
+        return Simulation(loader, self.setup, self.task.inr_db, self.normalised, self.task.known_channel)
 
-    def _segment(self, feed: Feed) -> int:
-        slots = feed.request.sizes.slots - self.task.delay
-        return min(self.task.regime_slots or slots, slots) if feed.request.split == "test" else slots
+    def _segment(self, loader: Loader) -> int:
+        slots = loader.request.sizes.slots - self.task.delay
+        return min(self.task.regime_slots or slots, slots) if loader.request.split == "test" else slots
 
-    def _course(self, feed: Feed, regimes: Tensor) -> Course:
+    def _course(self, loader: Loader, regimes: Tensor) -> Course:
         """`regimes` [episode] indexes each episode's condition, unless the board redraws them."""
-        request, segment = feed.request, self._segment(feed)
+        request, segment = loader.request, self._segment(loader)
         index = regimes[:, None]
         if self.task.regime_slots and request.split == "test":
             segments = -(-(request.sizes.slots - self.task.delay) // segment)
@@ -178,10 +177,10 @@ class _Stage(Stage[Tracking]):
         if self.task.slot_ms:
             metres = [mobility.metres_per_slot(regime["speed_kmh"], self.task.slot_ms) for regime in self._regimes]
             steps = torch.tensor(metres, dtype=torch.float64)[index]
-        return Course(snr_db, steps, segment, change=torch.full((len(feed),), request.sizes.slots))
+        return Course(snr_db, steps, segment, change=torch.full((len(loader),), request.sizes.slots))
 
-    def _mixed_clips(self, feed: Feed, change_share: float) -> Iterator[Clip]:
-        course = self._course(feed, torch.tensor(feed.request.episodes) % len(self._regimes))
-        chosen, when = feed.request.random("changes").uniform(2).unbind(-1)
+    def _mixed_clips(self, loader: Loader, change_share: float) -> Iterator[Clip]:
+        course = self._course(loader, torch.tensor(loader.request.episodes) % len(self._regimes))
+        chosen, when = loader.request.random("changes").uniform(2).unbind(-1)
         change = torch.where(chosen < change_share, (course.change * (0.2 + 0.6 * when)).long(), course.change)
-        return self._simulation(feed).clips(replace(course, change=change), self.task.csi_nmse)
+        return self._simulation(loader).clips(replace(course, change=change), self.task.csi_nmse)

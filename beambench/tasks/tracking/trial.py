@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from beambench.errors import InvalidOutputError
+from beambench.common.errors import InvalidOutputError
+from beambench.common.randomness import Random
 from beambench.linalg import abs2, rate
-from beambench.randomness import Random
 from beambench.tasks.tracking.clip import Clip, output_gains
 from beambench.tasks.tracking.problem import Slot, Tracker
 from beambench.tasks.tracking.simulation import Course, Simulation
@@ -99,7 +99,7 @@ class TrackingTrial:
 
     def random(self, purpose: str) -> Random:
         """Random numbers that are the same for every algorithm and condition."""
-        return self._simulation.feed.request.random(f"metric {purpose}")
+        return self._simulation.loader.request.random(f"metric {purpose}")
 
     def variant(self, *, csi_nmse: float, change: bool = False) -> Track:
         """With `change`, every channel is redrawn mid-episode, and the track starts at that slot."""
@@ -108,6 +108,6 @@ class TrackingTrial:
             if change:
                 first = simulation.slots // 2
                 course = replace(course, change=torch.full_like(course.change, first))
-            random = Random(("algorithm", self._fit_seed), simulation.feed.request.episodes)
+            random = Random(("algorithm", self._fit_seed), simulation.loader.request.episodes)
             self._tracks[csi_nmse, change] = follow(self._tracker, simulation.clips(course, csi_nmse), random, first)
         return self._tracks[csi_nmse, change]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-import beambench
+from beambench.channels import Random
+from beambench.linalg import phasor
 from beambench_channels.tr38901.largescale import LargeScale
 from beambench_channels.tr38901.profiles import Profile
 from beambench_channels.tr38901.tables import Clustering
@@ -32,7 +33,7 @@ def from_db(decibels: Tensor) -> Tensor:
 
 
 def drawn(
-    scale: LargeScale, clustering: Clustering, most: int, sight: Tensor, direct_phase: Tensor, random: beambench.Random
+    scale: LargeScale, clustering: Clustering, most: int, sight: Tensor, direct_phase: Tensor, random: Random
 ) -> Clusters:
     """`most` clusters of total power 1, less those dropped. `sight` [episode, user, 4] is the line of sight."""
     count, r, azimuth_scaling, zenith_scaling, delay_ns, asd, asa, zsa, zod_offset = map(torch.as_tensor, clustering)
@@ -68,7 +69,7 @@ def drawn(
     angles[:, :, 1] += zod_offset[..., None]
 
     widths = torch.stack([asd, scale.cluster_zsd, asa, zsa], -1)
-    direct = direct_power.sqrt() * beambench.phasor(direct_phase)
+    direct = direct_power.sqrt() * phasor(direct_phase)
     return Clusters(power, delay, split * (1e-9 * delay_ns[..., None]), angles, widths, direct, sight)
 
 
@@ -80,5 +81,5 @@ def delay_line(profile: Profile, delay_spread: float, turn: Tensor, direct_phase
     delay = (table[0] * delay_spread).expand(shape)
     angles = table[2:] + turn[..., None, None] * turn.new_tensor([1, 0, 1, 0])[:, None]
     widths = turn.new_tensor(profile.widths).expand(shape)
-    direct = (direct_power / total).sqrt() * beambench.phasor(direct_phase)
+    direct = (direct_power / total).sqrt() * phasor(direct_phase)
     return Clusters((power / total).expand(shape), delay, 0 * delay, angles, widths, direct, angles[..., 0])

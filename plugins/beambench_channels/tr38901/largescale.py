@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-import beambench
+from beambench.channels import Random
+from beambench.linalg import abs2
 from beambench_channels.tr38901.tables import State
 
 _JITTER = 1e-10  # users may stand on one spot
@@ -24,10 +25,10 @@ class LargeScale(NamedTuple):
     cluster_zsd: Tensor  # the spread inside a cluster
 
 
-def large_scale(state: State, position: Tensor, random: beambench.Random) -> LargeScale:
+def large_scale(state: State, position: Tensor, random: Random) -> LargeScale:
     """As if every user were in this state. `position` [episode, user] is x + jy, in metres."""
     normals, users = state.normals.values(), position.shape[1]
-    apart = beambench.abs2(position[:, :, None] - position[:, None]).sqrt()
+    apart = abs2(position[:, :, None] - position[:, None]).sqrt()
     decorrelation = apart.new_tensor([normal.decorrelation_m for normal in normals])
     between_users = (-apart[:, None] / decorrelation[:, None, None]).exp() + _JITTER * torch.eye(users)
     fields = (torch.linalg.cholesky(between_users) * random.normal(len(normals), 1, users)).sum(-1)

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.channels import Random
+from beambench.linalg import phasor
 from beambench_channels.tr38901.clusters import Clusters
 
 # A sub-cluster's delay, and its rays' angles either side of the centre, in cluster widths (Tables 7.5-5 and 7.5-3).
@@ -24,11 +26,11 @@ def _shuffled_offsets() -> Tensor:
 
     To pick one costs far less than to shuffle each angle of each cluster anew.
     """
-    keys = beambench.Random(("ray orders",), range(_ORDERS)).uniform(len(_OFFSETS))
+    keys = Random(("ray orders",), range(_ORDERS)).uniform(len(_OFFSETS))
     return torch.take(_OFFSETS, torch.cat([keys, keys + _LAGS]).argsort())
 
 
-def spread(clusters: Clusters, amplitude: Tensor, random: beambench.Random) -> beambench.Rays:
+def spread(clusters: Clusters, amplitude: Tensor, random: Random) -> beambench.Rays:
     """The direct ray, then each cluster's, in single precision and scaled by `amplitude` [episode, user]."""
     users, count = clusters.power.shape[1:]
     order = (random.uniform(users, 4, count) * _ORDERS).long() + _ORDERS * (clusters.delay_width > 0)[:, :, None]
@@ -40,7 +42,7 @@ def spread(clusters: Clusters, amplitude: Tensor, random: beambench.Random) -> b
 
     delay = clusters.delay.float()[..., None] + clusters.delay_width.float()[..., None] * _LAGS
     modulus = ((clusters.power / len(_OFFSETS)).sqrt() * amplitude[..., None]).float()
-    gain = beambench.phasor(random.phase(users, count, len(_OFFSETS)).float()).mul_(modulus[..., None])
+    gain = phasor(random.phase(users, count, len(_OFFSETS)).float()).mul_(modulus[..., None])
     direct = (clusters.direct * amplitude).to(gain.dtype)
     return beambench.Rays(_after(direct, gain), _after(torch.zeros_like(direct.real), delay), *angles.unbind(2))
 

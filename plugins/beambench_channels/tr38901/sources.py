@@ -11,6 +11,8 @@ from pydantic import Field
 from torch import Tensor
 
 import beambench
+from beambench.channels import Motion, Split, SplitSize
+from beambench.linalg import phasor
 from beambench_channels.tr38901 import clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import LargeScale, large_scale
 from beambench_channels.tr38901.profiles import PROFILES
@@ -49,14 +51,14 @@ class _Model(beambench.RaySource):
     def carrier_hz(self) -> float:
         return self.carrier_ghz * 1e9
 
-    def supply(self, split: beambench.Split, sizes: beambench.Sizes) -> beambench.Supply:
+    def split_size(self, split: Split, sizes: beambench.Sizes) -> SplitSize:
         widest, asked = min(_BANDWIDTH_SHARE * self.carrier_hz, _BANDWIDTH_HZ), sizes.subcarriers * sizes.spacing_hz
         if sizes.subcarriers > 1 and asked > widest:
             raise beambench.UnsupportedError(
                 f"The subcarriers span {asked / 1e6:g} MHz, and TR 38.901 models at most {widest / 1e6:g} MHz at "
                 f"{self.carrier_ghz:g} GHz. Lower task.subcarriers or task.subcarrier_khz."
             )
-        return super().supply(split, sizes)
+        return super().split_size(split, sizes)
 
     def _azimuth(self, request: beambench.Request) -> Tensor:
         """Of each user, in degrees: [episode, user]."""
@@ -66,7 +68,7 @@ class _Model(beambench.RaySource):
         """A few episodes at a time, since a link's 400 rays take far more memory than its channel."""
         size, parts = math.ceil(_LINKS / request.sizes.users), []
         for part in (slice(start, start + size) for start in range(0, len(request.episodes), size)):
-            motion = request.motion and beambench.Motion(*(metres[part] for metres in request.motion))
+            motion = request.motion and Motion(*(metres[part] for metres in request.motion))
             parts.append(super().draw(replace(request, episodes=request.episodes[part], motion=motion)))
         return beambench.Channels(*map(torch.cat, zip(*parts, strict=True)))
 
@@ -102,7 +104,7 @@ class _Cell(_Model):
         def either(with_los: tables.Value, without: tables.Value) -> Tensor:
             return torch.as_tensor(with_los, dtype=torch.float64).where(los, without)
 
-        position, random = distance * beambench.phasor(azimuth.deg2rad()), request.random("large scale")
+        position, random = distance * phasor(azimuth.deg2rad()), request.random("large scale")
         scale = LargeScale(*map(either, *(large_scale(state, position, random) for state in states)))
         clustering = tables.Clustering(*map(either, *(state.clustering for state in states)))
         most = max(int(state.clustering.clusters) for state in states)

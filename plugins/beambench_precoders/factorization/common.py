@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 
 TOLERANCE = 1e-3  # Yu et al. stop once an analog step lowers the squared residual by no more than this
 ITERATIONS = 500  # they set no limit; this one only guarantees an end
@@ -11,7 +12,7 @@ ITERATIONS = 500  # they set no limit; this one only guarantees an end
 
 def norm(matrix: Tensor) -> Tensor:
     """The Frobenius norm: [..., row, column] -> [..., 1, 1]."""
-    return beambench.abs2(matrix).sum((-2, -1), keepdim=True).sqrt()
+    return abs2(matrix).sum((-2, -1), keepdim=True).sqrt()
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
@@ -35,9 +36,9 @@ def align(phasors: Tensor, pull: Tensor) -> tuple[Tensor, Tensor]:
 
     [batch, row, column] twice -> [batch, row, column], [batch]. Where `pull` is zero the phasor stays.
     """
-    modulus = beambench.abs2(pull).sqrt()
+    modulus = abs2(pull).sqrt()
     aligned = torch.where(modulus > 1e-15, pull * modulus.reciprocal(), phasors)
-    return aligned, (modulus * beambench.abs2(aligned - phasors)).sum((1, 2))
+    return aligned, (modulus * abs2(aligned - phasors)).sum((1, 2))
 
 
 def scaled_like(target: Tensor, analog: Tensor, baseband: Tensor) -> beambench.Hybrid:

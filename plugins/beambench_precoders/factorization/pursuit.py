@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.linalg import abs2
 from beambench_precoders.factorization.common import scaled_like, with_norm
 
 
@@ -22,7 +23,7 @@ def omp(target: Tensor, dictionary: Tensor, rf_chains: int) -> beambench.Hybrid:
     chosen = torch.empty(len(target), 0, dtype=torch.long, device=target.device)
     basis = beams.new_empty(len(target), 0, beams.shape[1])  # of the chosen beams' span, orthonormal
     for _ in range(rf_chains):
-        energy = beambench.abs2(residual @ beams.mH).sum(1).scatter(1, chosen, -1)
+        energy = abs2(residual @ beams.mH).sum(1).scatter(1, chosen, -1)
         chosen = torch.cat([chosen, energy.argmax(1, keepdim=True)], 1)
         beam = beams[chosen[:, -1:]]
         new = with_norm(beam - beam @ basis.mH @ basis, 1)

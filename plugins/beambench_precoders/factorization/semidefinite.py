@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import progress
 from beambench_precoders.factorization.common import (
     ITERATIONS,
     TOLERANCE,
@@ -83,6 +84,6 @@ def sdr_altmin_cvxpy(
     target: Tensor, start: Tensor, *, tolerance: float = TOLERANCE, iterations: int = ITERATIONS
 ) -> beambench.Hybrid:
     """`sdr_altmin` as published: a semidefinite program for each channel and iteration."""
-    pairs = beambench.progress(zip(target[:, None], start[:, None], strict=True), "cvxpy", len(target))
+    pairs = progress(zip(target[:, None], start[:, None], strict=True), "cvxpy", len(target))
     each = [sdr_altmin(*pair, tolerance=tolerance, iterations=iterations, solve=baseband_sdp) for pair in pairs]
     return beambench.Hybrid(*map(torch.cat, zip(*each, strict=True)))

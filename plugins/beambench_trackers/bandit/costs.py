@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.channels import Random
+from beambench.metrics import count_flops, stays_in_torch
 
 _EPISODES, _SLOTS = 8, 30
 _AMPLITUDE = 10**0.5  # of every user, over the noise
@@ -11,7 +13,7 @@ _AMPLITUDE = 10**0.5  # of every user, over the noise
 
 def flops_per_slot(tracker: beambench.Tracker, setup: beambench.TrackingSetup) -> int | None:
     """Of `update` and `weights`, on a fixed probe of still Rayleigh channels. None if they cannot be counted."""
-    random = beambench.Random(("probe",), range(_EPISODES))
+    random = Random(("probe",), range(_EPISODES))
     channel = _AMPLITUDE * random.complex_normal(1, setup.antennas, setup.users)
     symbols = torch.sgn(torch.view_as_complex(random.normal(_SLOTS, setup.users, setup.pilots, 2).sign()))
     heard = channel @ symbols + random.complex_normal(_SLOTS, setup.antennas, setup.pilots)
@@ -24,7 +26,7 @@ def flops_per_slot(tracker: beambench.Tracker, setup: beambench.TrackingSetup) -
             state = tracker.update(state, slot)
             tracker.weights(state)
 
-    count = beambench.count_flops(run) if beambench.stays_in_torch(run) else None
+    count = count_flops(run) if stays_in_torch(run) else None
     return None if count is None else round(count / (_EPISODES * _SLOTS))
 
 

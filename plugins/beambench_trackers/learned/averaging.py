@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import tune
 from beambench_trackers.estimation import exponential_mean
 from beambench_trackers.learned.base import Learned
 from beambench_trackers.mvdr import FORGETTING, MVDR, Forgetting
@@ -25,7 +26,7 @@ class Averaging(Learned):
 
     def fit(self, train: beambench.Episodes, validation: beambench.Episodes) -> dict[str, list[float]]:
         proxy = MVDR(self.channel_forgetting, self.covariance_forgetting)
-        tuned = beambench.tune(proxy, lambda: validation.loss(proxy))
+        tuned = tune(proxy, lambda: validation.loss(proxy))
         del tuned["loading"]
         for name, value in tuned.items():  # as the only candidate, so that it is recorded and not searched again
             setattr(self, name, beambench.tunable(value, ()))

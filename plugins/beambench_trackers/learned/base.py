@@ -10,6 +10,8 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import progress
+from beambench.tasks import Clip
 from beambench_trackers.estimation import channel_and_interference
 from beambench_trackers.learned.network import Hidden, Network
 from beambench_trackers.predictive import Memory
@@ -24,7 +26,7 @@ _VALIDATION_SHARE, _VALIDATION_EPISODES = 0.1, 600  # at most: of the memory for
 _EPOCH_STEPS = 128  # with few episodes, batches shrink to give about this many
 
 
-def examples(tracker: "Learned", clip: beambench.Clip, episodes: slice, chosen: list[int]) -> list[Tensor]:
+def examples(tracker: "Learned", clip: Clip, episodes: slice, chosen: list[int]) -> list[Tensor]:
     """The channel and optimum in the chosen slots, then the arguments of `network.over_clip`, each [episode, ...]."""
     memory: Memory = {}
     network, features, operands = tracker.network, [], {}
@@ -112,7 +114,7 @@ class Learned(beambench.Tracker):
         count, filled = min(most, len(episodes)), 0
         part = math.ceil(count / 32)
         held: list[Tensor] = []
-        for clip in beambench.progress(episodes.clips(count, _CHANGE_SHARE), "drawing episodes"):
+        for clip in progress(episodes.clips(count, _CHANGE_SHARE), "drawing episodes"):
             scored = torch.tensor(clip.slots[episodes.setup.warmup :])
             for start in range(0, len(clip.pilots), part):
                 chosen = scored[torch.randperm(len(scored))[torch.arange(self.scored_slots) % len(scored)]]

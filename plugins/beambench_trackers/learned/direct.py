@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 import beambench
+from beambench.linalg import abs2, phasor
 from beambench_trackers.learned.averaging import Averaging
 from beambench_trackers.learned.base import BatchSize, LearningRate, Megabytes
 from beambench_trackers.learned.network import Hidden, Network, silent
@@ -19,7 +20,7 @@ from beambench_trackers.predictive import Memory, pushed
 def steering(history: Tensor) -> Tensor:
     """Unit phasors with the mean phase step of ĥ from antenna to antenna: [batch, antenna, age] -> [batch, antenna]."""
     step = (history[:, 1:] * history[:, :-1].conj()).sum((1, 2)).angle()
-    return beambench.phasor(step[:, None] * torch.arange(history.shape[1], device=history.device))
+    return phasor(step[:, None] * torch.arange(history.shape[1], device=history.device))
 
 
 def picture(history: Tensor, covariance: Tensor) -> Tensor:
@@ -30,7 +31,7 @@ def picture(history: Tensor, covariance: Tensor) -> Tensor:
     turn = steering(history)[..., None]
     history = history * turn.conj()
     newest = history[..., 0]
-    history = history * (newest.sum(1).sgn().conj() * beambench.abs2(newest).mean(1).rsqrt())[:, None, None]
+    history = history * (newest.sum(1).sgn().conj() * abs2(newest).mean(1).rsqrt())[:, None, None]
     loaded = covariance * (turn.conj() * turn.mT) + torch.eye(history.shape[1], device=history.device)
     loaded = loaded / loaded.diagonal(dim1=1, dim2=2).real.mean(-1)[:, None, None]
     return torch.view_as_real(torch.cat([loaded, history], -1)).movedim(-1, 1)

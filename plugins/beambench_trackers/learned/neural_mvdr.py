@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 import beambench
+from beambench.linalg import abs2
 from beambench_trackers.learned.base import BatchSize, Learned, LearningRate
 from beambench_trackers.learned.covariances import SPANS, mixed, updated_means
 from beambench_trackers.learned.network import Hidden, Network, silent
@@ -17,7 +18,7 @@ _LEVELS = 4 + 2 * len(SPANS)
 
 
 def _power(vector: Tensor) -> Tensor:
-    return beambench.abs2(vector).mean(-1, keepdim=True)
+    return abs2(vector).mean(-1, keepdim=True)
 
 
 class Corrector(Network):

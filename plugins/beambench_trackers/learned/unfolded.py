@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import beambench
+from beambench.linalg import abs2
 from beambench_trackers.estimation import loaded
 from beambench_trackers.learned.averaging import Averaging
 from beambench_trackers.learned.base import BatchSize, Learned, LearningRate
@@ -22,7 +23,7 @@ _LEAST_EIGENVALUE = 0.01  # that the untrained steps are made for, the greatest 
 
 def shrunk(weights: Tensor, threshold: Tensor) -> Tensor:
     """The proximal operator of the l1 norm: each |w_n| less the threshold, or 0."""
-    return weights * (1 - threshold * (beambench.abs2(weights) + 1e-12).rsqrt()).relu()
+    return weights * (1 - threshold * (abs2(weights) + 1e-12).rsqrt()).relu()
 
 
 def proximal_gradient(matrix: Tensor, target: Tensor, steps: Tensor, loadings: Tensor, thresholds: Tensor) -> Tensor:
@@ -49,8 +50,8 @@ def heavy_ball(matrix: Tensor, target: Tensor, steps: Tensor, momenta: Tensor, t
 def _normalised(matrix: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     """No eigenvalue exceeds the Frobenius norm, so the same steps are stable at every power."""
     return (
-        matrix * beambench.abs2(matrix).sum((1, 2), keepdim=True).rsqrt(),
-        target * beambench.abs2(target).mean(-1, keepdim=True).rsqrt(),
+        matrix * abs2(matrix).sum((1, 2), keepdim=True).rsqrt(),
+        target * abs2(target).mean(-1, keepdim=True).rsqrt(),
     )
 
 
@@ -82,7 +83,7 @@ class Unfolded(Network):
 
 def _distance(first: Tensor, second: Tensor) -> Tensor:
     """The logarithm of a relative distance, from -1 to 1.3: twice [batch, row, column] -> [batch]."""
-    apart, together = (beambench.abs2(part).sum((1, 2)) for part in (first - second, first + second))
+    apart, together = (abs2(part).sum((1, 2)) for part in (first - second, first + second))
     return (apart / (apart + together + 1e-12) + 0.01).log() / 2 + 1.3
 
 

@@ -1,0 +1,1 @@
+"""What every layer may use: errors, settings, files, digests, random numbers and statistics."""
