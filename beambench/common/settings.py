@@ -82,6 +82,12 @@ def values(instance: Any) -> dict[str, Any]:
     return {name: getattr(instance, name) for name in defaults(type(instance))}
 
 
+def assign(instance: object, changes: Mapping[str, Any]) -> None:
+    """Set attributes in place, on a frozen dataclass too. A new instance would lack what this one has learned."""
+    for name, value in changes.items():
+        object.__setattr__(instance, name, value)
+
+
 def identifying(instance: Any) -> dict[str, Any]:
     """The values that tell one row or board from another: all but those of fields marked `INCIDENTAL`."""
     incidental = {field.name for field in dataclasses.fields(instance) if field.metadata == INCIDENTAL}
