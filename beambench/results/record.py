@@ -190,6 +190,7 @@ class Record(_Model):
     created: AwareDatetime
     header: Header
     conditions: list[dict[str, float]]
+    labels: dict[str, str] | None = _added()  # for a condition's key, its label with its unit, such as "Distance (m)"
     block_sizes: list[PositiveInt]
     checksum: tuple[float, float]  # sums over the test channels
     fingerprint: tuple[float, float] | None = _added()  # random projections of them, which any reordering moves
