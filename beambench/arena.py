@@ -65,8 +65,7 @@ class Arena:
         """`dataset` and `task` are each a name, an instance, or settings with the name under NAME."""
         options = Options.from_config(config)
         registry = Registry.of(options.plugins)
-        with isolation.contained():
-            source = instantiate(registry.sources, config.get("dataset"), "dataset")
+        source = instantiate(registry.sources, config.get("dataset"), "dataset")
         return Arena(options, registry, source, instantiate(registry.tasks, config.get("task"), "task", "precoding"))
 
     @property
@@ -114,7 +113,9 @@ class Arena:
         if self.shared_channels is None:
             return replace(stage, fold=self.fold)
         drawn_by = digest([self._identity, choice(self.registry.sources, self.source).label, self.task.folds])
-        return replace(stage, fold=self.fold, shared=SharedChannels(self.shared_channels, drawn_by))
+        return replace(
+            stage, fold=self.fold, shared=SharedChannels(self.shared_channels, drawn_by, self.dataset_code.sources)
+        )
 
     @cached_property
     def _identity(self) -> dict[str, Any]:
@@ -168,12 +169,12 @@ def _named_files(source: Source) -> dict[str, str]:
 def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None = None) -> T:
     if isinstance(given, catalog.base):  # a checked copy, so that a run leaves the caller's object alone
         cls: type[T] = catalog.checked_class(type(given).__name__, type(given))
-        checked = settings.values(settings.build(cls, settings.values(given), f"{group}.", catalog.kind))
+        checked = settings.values(_build(catalog, cls, settings.values(given), group, catalog.kind))
         own: Any = copy.deepcopy(given) if isinstance(given, Beamformer) else copy.copy(given)
         vars(own).update(checked)
         return cast(T, own)
     if isinstance(given, type) and issubclass(given, catalog.base):
-        return settings.build(catalog.checked_class(given.__name__, given), {}, f"{group}.", catalog.kind)
+        return _build(catalog, catalog.checked_class(given.__name__, given), {}, group, catalog.kind)
     if not isinstance(given, str | Mapping | None):
         raise BeambenchError(f"{group} cannot be a {type(given).__name__}. Give a name, or a dict of settings.")
     values = {NAME: given} if isinstance(given, str) else dict(given or {})
@@ -193,7 +194,12 @@ def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None
                     f"task.{key} is a setting of {' and '.join(owners)}, not of {name}. "
                     "Leave it out, or choose that task."
                 )
-    return settings.build(catalog[name], values, f"{group}.", f"{name} {catalog.kind}")
+    return _build(catalog, catalog[name], values, group, f"{name} {catalog.kind}")
+
+
+def _build(catalog: Catalog[T], cls: type[T], values: Mapping[str, Any], group: str, owner: str) -> T:
+    with running([catalog.code(cls)]):  # its __post_init__ may load weights
+        return settings.build(cls, values, f"{group}.", owner)
 
 
 def choice(catalog: Catalog[T], plugin: T) -> records.Choice:

@@ -20,6 +20,8 @@ class Fitted(NamedTuple):
 
     name: str
     dataset: str
+    folded: bool  # under task.folds
+    setup: object
     tuned: tuple[str, ...]  # the settings that the search chose
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from beambench.digests import file_digest
 from beambench.files import write_atomically
 from beambench.provenance.inputs import Inputs, unchanged
+from beambench.provenance.usage import Usage
 from beambench.records import Machine
 
 _COMPLEX128 = " (real and imaginary)"  # ends the name of such a tensor, since safetensors has no type for it
@@ -23,8 +24,8 @@ class Fit(BaseModel):
     seconds: float | None = 0  # None: it was fitted before this run
     curves: dict[str, list[float]] = {}
     tuned: dict[str, int | float] = {}
-    inputs: Inputs = {}
-    opened: Inputs = {}  # those of them that it was seen to read
+    usage: Usage = Usage()  # by its algorithm
+    data_usage: Usage = Usage()  # by its dataset
     reused: bool = False
 
 
@@ -83,7 +84,7 @@ def save_fit(path: Path, fit: Fit, state: bytes, probe: float | None) -> None:
 def load_fit(path: Path) -> tuple[StoredFit, bytes] | None:
     with suppress(OSError, ValidationError):
         stored = StoredFit.model_validate_json(path.with_suffix(".json").read_bytes())
-        if file_digest(path) == stored.state_digest and unchanged(stored.fit.inputs):
+        if file_digest(path) == stored.state_digest and unchanged(stored.fit.usage.files | stored.fit.data_usage.files):
             return stored, path.read_bytes()
     return None
 

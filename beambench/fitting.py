@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from beambench import cache, tuning
@@ -15,6 +16,8 @@ from beambench.cache import Fit
 from beambench.digests import digest
 from beambench.errors import BeambenchError, UnsupportedError, explain
 from beambench.job import Job
+from beambench.provenance import contents
+from beambench.provenance.usage import total
 from beambench.randomness import seeded
 
 _PROBE_EPISODES = 8
@@ -30,9 +33,14 @@ def admit(job: Job) -> None:
             admit(member)
         except UnsupportedError as error:
             raise UnsupportedError(f"It uses {name}. {error}") from error
-    if job.frozen and job.algorithm.defines("fit"):
-        _prepare_frozen(job)
-        return
+    if fitted := job.algorithm._fitted:
+        if fitted.dataset == job.header.dataset.title and (fitted.folded or job.task.folds):
+            raise UnsupportedError(
+                "Under task.folds it would be tested on its training episodes. To fit it again, add refit=True."
+            )
+        if job.algorithm.defines("fit"):
+            _prepare_frozen(job, fitted.setup)
+            return
     _prepare(job, job.algorithm)
     if job.algorithm.defines("fit"):
         job.stage.feed("train")
@@ -45,19 +53,39 @@ def _prepare(job: Job, algorithm: Beamformer) -> None:
         job.stage.admit(algorithm)
 
 
-def _prepare_frozen(job: Job) -> None:
-    """`prepare` may build a new network. So the state goes back into that, or else only a copy is prepared."""
-    if not job.algorithm.defines("state"):
-        _prepare(job, copy.deepcopy(job.algorithm))
+def _prepare_frozen(job: Job, fitted_for: object) -> None:
+    """`prepare` would build an untrained network. For another set-up it must run, and the state goes back in."""
+    algorithm, cure = job.algorithm, "To fit it again, add refit=True."
+    if job.stage.setup == fitted_for:
+        _prepare(job, copy.deepcopy(algorithm))  # only for the task's refusals
         return
-    state = {name: tensor.detach().to(job.device, copy=True) for name, tensor in job.algorithm.state().items()}
-    _prepare(job, job.algorithm)
-    try:
-        job.algorithm.restore(state)
-    except RuntimeError as error:
+    if not (algorithm.defines("state") and _has_whole_state(algorithm, fitted_for)):
         raise UnsupportedError(
-            "It was fitted for other sizes, and its weights do not fit these. To fit it again, add refit=True."
-        ) from error
+            f"It was fitted for another set-up, and needs `state` and `restore` to keep all that `fit` sets. {cure}"
+        )
+    state = {name: tensor.detach().to(job.device, copy=True) for name, tensor in algorithm.state().items()}
+    _prepare(job, algorithm)
+    try:
+        algorithm.restore(state)
+    except RuntimeError as error:
+        raise UnsupportedError(f"It was fitted for other sizes, and its weights do not fit these. {cure}") from error
+
+
+def _has_whole_state(algorithm: Beamformer, setup: object) -> bool:
+    """Whether a copy that is prepared again, and restored, holds the same numbers."""
+
+    def numbers(held: Beamformer) -> dict[str, str]:
+        kinds = (int, float, complex, np.ndarray, torch.Tensor, torch.nn.Module)
+        set_evaluation_mode(held)
+        found = {name: value for name, value in vars(held).items() if isinstance(value, kinds)}
+        weights = {name: dict(x.state_dict()) for name, x in found.items() if isinstance(x, torch.nn.Module)}
+        return {name: contents.digest_of(value) for name, value in (found | weights).items()}
+
+    twin = copy.deepcopy(algorithm)
+    with seeded(0, "twin"):
+        twin.prepare(setup)
+    twin.restore(copy.deepcopy(algorithm).state())
+    return numbers(twin) == numbers(algorithm)
 
 
 def fit(job: Job, cached: bool = True) -> Fit:
@@ -72,15 +100,17 @@ def fit(job: Job, cached: bool = True) -> Fit:
         own = Fit(machine=job.header.machine, seconds=None if job.frozen else 0)
     set_evaluation_mode(job.algorithm)
     if not job.frozen and (learns or any(member.algorithm._fitted for member in job.members.values())):
-        vars(job.algorithm)["_fitted"] = Fitted(job.algo.name, job.header.dataset.title, tuple(own.tuned))
+        vars(job.algorithm)["_fitted"] = Fitted(
+            job.algo.name, job.header.dataset.title, bool(job.task.folds), job.stage.setup, tuple(own.tuned)
+        )
     fits.append(own)
     return own.model_copy(
         update={
             "seconds": None if job.frozen else sum(done.seconds or 0 for done in fits),
             "reused": any(done.reused for done in fits),
             "machine": next((done.machine for done in fits if done.machine != job.header.machine), job.header.machine),
-            "inputs": {path: state for done in fits for path, state in done.inputs.items()},
-            "opened": {path: state for done in fits for path, state in done.opened.items()},
+            "usage": total(done.usage for done in fits),
+            "data_usage": total(done.data_usage for done in fits),
         }
     )
 
@@ -120,8 +150,8 @@ def _fit_once(job: Job, members: list[Fit]) -> Fit:
         if not job.options.force and (restored := _restore(job, path)):
             return restored
         done = _fit_anew(job)
-        done.inputs = {path: state for member in members for path, state in member.inputs.items()} | job.inputs()
-        done.opened = job.opened()
+        done.usage = total([*(member.usage for member in members), job.watches["algo"].usage()])
+        done.data_usage = job.watches["dataset"].usage()
         try:
             cache.save_fit(path, done, cache.packed(job.algorithm.state()), _probe(job))
         except Exception as error:  # the training is not lost for that

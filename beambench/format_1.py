@@ -20,7 +20,7 @@ def versions(code: dict[str, str], algo: str, settings: dict[str, Any], dataset:
     found = dict(code)
     members = [name.lower() for name in settings.get("arms", ())] if algo == "bandit" else []
     if ALGORITHMS.issuperset([algo, *members]):
-        found |= {"algo": "1", "inputs": ""} | {f"member {name}": "1" for name in members}
+        found = {"algo": "1", "dataset": code["dataset"]} | {f"member {name}": "1" for name in members}
     if dataset in DATASETS:
         found["dataset"] = "1"
     return found

@@ -24,7 +24,7 @@ _GLOBALS: dict[str, tuple[Callable[[], Any], Callable[[Any], object]]] = {
     "device": (torch.get_default_device, _set_default_device),
     "gradients": (torch.is_grad_enabled, torch.set_grad_enabled),
     "threads": (torch.get_num_threads, torch.set_num_threads),
-    "deterministic": (torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms),
+    "deterministic": (torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode),
     "anomalies": (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
 }
 _TORCH_DEFAULTS: Globals = {"dtype": torch.float32, "device": torch.device("cpu"), "gradients": True}

@@ -1,9 +1,8 @@
 """A run's settings, checked and turned into objects before any long work."""
 
 import copy
-import os
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -13,17 +12,17 @@ from typing import Any, NamedTuple
 
 import torch
 
-from beambench import functions, isolation, records, settings
+from beambench import functions, records, settings
 from beambench.arena import NAME, Arena, Options, choice, instantiate, running
 from beambench.beamformers import Beamformer
 from beambench.channels.source import Source
-from beambench.digests import digest, file_digest
+from beambench.digests import digest
 from beambench.errors import BeambenchError, UnsupportedError
 from beambench.files import cache_folder
 from beambench.metrics import Cost, Measure, Metric
-from beambench.provenance import contents, inputs
-from beambench.provenance.inputs import Inputs
+from beambench.provenance import contents
 from beambench.provenance.modules import is_built_in
+from beambench.provenance.usage import Watch
 from beambench.provenance.versions import Code
 from beambench.randomness import seeded
 from beambench.registry import Registry
@@ -54,25 +53,24 @@ class Job(Arena):
         registry = Registry.of(options.plugins)
         algo, task = config.get("algo"), config.get("task")
         attributes = ""
-        with isolation.contained():
-            if isinstance(algo, Beamformer) and algo._fitted and refit:
-                algo = _unfitted(algo, algo._fitted.tuned, options)
-            elif isinstance(algo, Beamformer):
-                attributes = contents.attributes_digest(algo)
-            elif callable(algo) and not isinstance(algo, type):
-                named = task.get(NAME) if isinstance(task, Mapping) else task
-                algo = functions.instance(algo, registry.tasks.canonical(str(named or "precoding")))
-            algorithm = _new_algorithm(registry, algo, options)
-            source = instantiate(registry.sources, config.get("dataset"), "dataset")
-            task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), None))
-            given = Given(attributes=attributes)
-            if type(algorithm) not in registry.algorithms.values():
-                module = type(algorithm).__module__.removesuffix("__main__")
-                given = Given(module, attributes, contents.captured_digest(type(algorithm)))
-            data = ""
-            if isinstance(config.get("dataset"), Source) and not is_built_in(type(source).__module__):
-                data = contents.attributes_digest(config["dataset"])
-            return cls(options, registry, source, task, algorithm, given, data, shared_channels=shared_channels)
+        if isinstance(algo, Beamformer) and algo._fitted and refit:
+            algo = _unfitted(algo, algo._fitted.tuned, options)
+        elif isinstance(algo, Beamformer):
+            attributes = contents.attributes_digest(algo)
+        elif callable(algo) and not isinstance(algo, type):
+            named = task.get(NAME) if isinstance(task, Mapping) else task
+            algo = functions.instance(algo, registry.tasks.canonical(str(named or "precoding")))
+        algorithm = _new_algorithm(registry, algo, options)
+        source = instantiate(registry.sources, config.get("dataset"), "dataset")
+        task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), None))
+        given = Given(attributes=attributes)
+        if type(algorithm) not in registry.algorithms.values():
+            module = type(algorithm).__module__.removesuffix("__main__")
+            given = Given(module, attributes, contents.variables_digest(type(algorithm)))
+        data = ""
+        if isinstance(config.get("dataset"), Source) and not is_built_in(type(source).__module__):
+            data = contents.attributes_digest(config["dataset"])
+        return cls(options, registry, source, task, algorithm, given, data, shared_channels=shared_channels)
 
     def __post_init__(self) -> None:
         registry, fitted = self.registry, self.algorithm._fitted
@@ -103,9 +101,13 @@ class Job(Arena):
 
     def folds(self) -> list["Job"]:
         """This job, which is the first fold, and one with a copy of the algorithm for each other."""
-        return [self] + [
+        others = [
             replace(self, fold=fold, algorithm=copy.deepcopy(self.algorithm)) for fold in range(1, self.task.folds or 1)
         ]
+        for fold in others:
+            for own, first in zip(fold.family, self.family, strict=True):
+                own.watches, own.code_digest = first.watches, first.code_digest
+        return [self, *others]
 
     @property
     def label(self) -> str:
@@ -135,7 +137,6 @@ class Job(Arena):
                 code={
                     "algo": self.code.version,
                     **{f"member {job.algo.name}": job.code.version for job in self.family[1:]},
-                    "inputs": _files_digest([job.algorithm for job in self.family]),
                     "dataset": self.dataset_code.version,
                 },
                 versions=_library_versions(),
@@ -160,10 +161,13 @@ class Job(Arena):
     def built_in(self) -> bool:
         return all(code.built_in for code in (*self._codes, *self.metric_code.values()))
 
-    def running(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def running(self) -> Iterator[None]:
         """For all that calls its plugins."""
-        _ = self.header, self.code_digest  # of the code and data as they are before the run
-        return running([*self.metric_code.values(), *self._codes])
+        _ = self.header, [job.code_digest for job in self.family]  # of the code and data before the run
+        with running([*self.metric_code.values(), *self._codes]):
+            _ = [job.watches for job in self.family]
+            yield
 
     @cached_property
     def code_digest(self) -> str:
@@ -172,31 +176,20 @@ class Job(Arena):
 
     @cached_property
     def reusable(self) -> bool:
-        """Whether `code_digest` and `inputs` tell it from every other run. Stored answers are always read again."""
-        holds_more = self.given.attributes or self.given.captured or self.given_data or self.algorithm.precomputed
+        """Whether `code_digest` and its watches tell it from every other run. Stored answers are always read again."""
+        holds_more = self.given.attributes or self.given_data or self.algorithm.precomputed
         return not holds_more and all(code.reusable for code in self._codes)
 
-    def opened(self) -> Inputs:
-        """The files, source apart, that its algorithms have read so far."""
-        sources = [source for job in self.family for source in job.code.sources]
-        code, opened = {str(source.path) for source in sources}, inputs.opened_by(sources)
-        return {path: state for path, state in opened.items() if path not in code and Path(path).is_file()}
-
-    def inputs(self, metrics: bool = False) -> Inputs:
-        """The files that its plugins have read or name, and the libraries. A built-in dataset states its own data."""
-        plugins = [(job.code, job._settings) for job in self.family]
-        plugins.append((self.dataset_code, settings.values(self.requested_source)))
-        values = [own for code, own in plugins if not code.built_in]
-        codes = [*self._codes, *self.metric_code.values()] if metrics else self._codes
-        sources = [source for code in codes for source in code.sources]
-        return inputs.libraries() | inputs.states(inputs.named(values, sources)) | inputs.opened_by(sources)
-
-
-def _files_digest(algorithms: list[Beamformer]) -> str:
-    """Of the files that their settings name, such as weights. Empty if there are none."""
-    values = [settings.identifying(algorithm) for algorithm in algorithms if not algorithm.precomputed]
-    files = [path for path in inputs.paths_in(values) if os.path.isfile(path)]  # noqa: PTH113 (text may be too long)
-    return file_digest(*files) if files else ""
+    @cached_property
+    def watches(self) -> dict[str, Watch]:
+        """A built-in needs none: a dataset states its own data."""
+        algorithms = [job for job in self.family if not job.code.built_in]
+        own_data = () if self.dataset_code.built_in else settings.values(self.requested_source)
+        return {
+            "algo": Watch([job._settings for job in algorithms], [s for job in algorithms for s in job.code.sources]),
+            "dataset": Watch(own_data, self.dataset_code.sources),
+            "metrics": Watch((), [source for code in self.metric_code.values() for source in code.sources]),
+        }
 
 
 def _unfitted(algorithm: Beamformer, tuned: tuple[str, ...], options: Options) -> Beamformer:

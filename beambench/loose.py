@@ -32,6 +32,10 @@ def importing_as(modules: Iterable[str]) -> AbstractContextManager[None]:
     return neighbours.together([(name, _folder_of[name]) for name in modules if name in _folder_of])
 
 
+def is_loose(module: str) -> bool:
+    return module in _folder_of
+
+
 def load(file: Path) -> ModuleType:
     """It runs under a name of its own, so that it shadows no module."""
     if file.suffix != ".py" or not file.is_file():
@@ -49,14 +53,14 @@ def load(file: Path) -> ModuleType:
 
 def _is_current(name: str) -> bool:
     _, sources, named, around = _loaded[name]
-    if _changed(sources) or not inputs.unchanged(named):
+    if _changed(sources) or not inputs.unchanged(inputs.without_outputs(named)):
         return False
     return source_files([name]) == sources and surroundings(sources) == around
 
 
 def _changed(sources: list[SourceFile]) -> bool:
     edited = any(is_edited(source) for source in sources if not is_built_in(source.module))
-    return edited or not inputs.unchanged(inputs.opened_by(sources))
+    return edited or not inputs.unchanged(inputs.without_outputs(inputs.opened_by(sources)))
 
 
 def _execute(name: str, file: Path) -> _Loaded:
@@ -74,7 +78,7 @@ def _execute(name: str, file: Path) -> _Loaded:
         _unload(source_files([name]))
         raise
     sources = source_files([name])
-    return _Loaded(module, sources, inputs.states(inputs.named((), sources)), surroundings(sources))
+    return _Loaded(module, sources, inputs.named((), sources), surroundings(sources))
 
 
 def _unload(sources: list[SourceFile]) -> None:

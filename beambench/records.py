@@ -202,11 +202,11 @@ class Record(_Model):
     tuned: dict[str, float]  # settings that the search chose
     reports: dict[str, dict[str, float]]  # the algorithm's own figures, by split
     report_episodes: dict[str, int] | None = _added()  # how many each of those saw
-    opened: dict[str, str] | None = _added()  # digests of the paths and contents of the files that plugins read
+    opened: dict[str, dict[str, str]] | None = _added()  # digests of the files that a plugin `algo` or `dataset` read
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of the `algo`, each `member NAME` and the `dataset`, and a digest of the algorithm's `inputs`."""
+        """Of the `algo`, each `member NAME` and the `dataset`."""
         header = self.header
         if self.format == 1:
             return format_1.versions(header.code, header.algo.name, header.algo.settings, header.dataset.name)
@@ -249,10 +249,18 @@ class Record(_Model):
         return self.report_episodes[split]
 
     def has_code_of(self, other: "Record") -> bool:
-        """The same algorithm, with the same members and files. A file that only one of them read does not count."""
+        """The same algorithm, with the same members and files."""
         ours, theirs = (record.versions | {"dataset": ""} for record in (self, other))
-        read = other.opened or {}
-        return ours == theirs and all(read.get(path, was) == was for path, was in (self.opened or {}).items())
+        return ours == theirs and self._read_the_same(other, "algo")
+
+    def has_dataset_of(self, other: "Record") -> bool:
+        """The same version, with the same files."""
+        return self.versions["dataset"] == other.versions["dataset"] and self._read_the_same(other, "dataset")
+
+    def _read_the_same(self, other: "Record", part: str) -> bool:
+        """A file that only one of them read does not count."""
+        ours, theirs = ((record.opened or {}).get(part, {}) for record in (self, other))
+        return all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
 
     def without(self, metrics: Container[str]) -> "Record":
         parts = {part: getattr(self, part) for part in ("scores", "traces", "costs", "measured_by")}

@@ -121,6 +121,8 @@ class Registry:
         for file in _distinct(files):
             with _loading(file):
                 loaded.append((file, loose.load(file)))
+        if not all(map(_is_built_in, _entry_points(_installation()))):  # a notebook may have reloaded that package
+            return Registry(file for file, _ in loaded)
         return _shared(_installation(), tuple(loaded))
 
     def _add(self, plugin: object, owner: str) -> None:

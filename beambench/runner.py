@@ -13,12 +13,11 @@ from beambench.bars import progress
 from beambench.beamformers import Beamformer
 from beambench.cache import Fit
 from beambench.channels.source import Split
-from beambench.digests import digest
 from beambench.fitting import admit, fit
 from beambench.job import Job
 from beambench.metrics import Cost, Metric, Workload
-from beambench.provenance import contents
 from beambench.provenance.inputs import Inputs
+from beambench.provenance.usage import total
 from beambench.randomness import seeded
 from beambench.records import FORMAT, Expense, Record
 from beambench.report import csv, terminal
@@ -63,7 +62,7 @@ def execute(job: Job) -> Result:
             records.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=records).close()
         result, inputs = _compute(job, folds)
-    contents.note_own_changes(type(job.algorithm), job.given.captured)
+    job.code.note_own_changes(job.given.captured)
     if out:
         storing.save(job, result.record, inputs, out)
     return result
@@ -78,7 +77,8 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
         costs = _costs(job, fitted)
         reports, report_episodes = _reports(job)
     metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
-    opened = {path: state for done in fits for path, state in done.opened.items()} | job.opened()
+    earlier = {"algo": total(done.usage for done in fits), "dataset": total(done.data_usage for done in fits)}
+    opened = {part: job.watches[part].for_record(used) for part, used in earlier.items()}
     record = Record(
         format=FORMAT,
         created=datetime.now(UTC),
@@ -96,9 +96,9 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
         tuned=fitted.tuned,
         reports=reports | _by_fold(folds, scores.values(next(iter(metrics)))),
         report_episodes=report_episodes or None,
-        opened={digest(path): state for path, state in opened.items()} or None,
+        opened={part: files for part, files in opened.items() if files} or None,
     )
-    inputs = {path: state for done in fits for path, state in done.inputs.items()} | job.inputs(metrics=True)
+    inputs = total([*earlier.values(), *(watch.usage() for watch in job.watches.values())]).files
     return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm), inputs
 
 

@@ -4,6 +4,7 @@ They last for one sweep only: nothing tells when data that a stranger's source r
 """
 
 import hashlib
+import json
 import os
 import shutil
 import time
@@ -19,6 +20,8 @@ from torch import Tensor
 
 from beambench.channels.source import Request
 from beambench.files import write_atomically
+from beambench.provenance import inputs
+from beambench.provenance.modules import SourceFile
 
 Drawn = tuple[Tensor, Tensor]  # channels and gains
 
@@ -31,11 +34,13 @@ _MOST_BYTES = 4e9  # kept for a sweep; as much again stays free
 class SharedChannels:
     folder: Path
     source: str  # a digest of its settings and data
+    code: list[SourceFile]  # of a plugin, whose reads count for every job that takes its channels
 
     def get(self, request: Request, draw: Callable[[], Drawn]) -> Drawn:
         path = self.folder / f"{self._key(request)}.safetensors"
         with suppress(OSError, safetensors.SafetensorError):
             kept = safetensors.torch.load(path.read_bytes())
+            inputs.note_opened(json.loads(bytes(kept["opened"].numpy())), self.code)
             return torch.view_as_complex(kept["values"]), kept["gain"]
         start = time.perf_counter()
         channels = draw()
@@ -55,4 +60,7 @@ class SharedChannels:
         used = sum(entry.stat().st_size for entry in os.scandir(self.folder))
         if used < _MOST_BYTES < shutil.disk_usage(self.folder).free:
             tensors = {"values": torch.view_as_real(values.resolve_conj()), "gain": gain}  # it has no complex128
+            tensors["opened"] = torch.frombuffer(
+                bytearray(json.dumps(inputs.opened_by(self.code)), "ascii"), dtype=torch.uint8
+            )
             write_atomically(path, safetensors.torch.save({name: x.contiguous() for name, x in tensors.items()}))

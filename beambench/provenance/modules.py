@@ -130,8 +130,12 @@ def is_edited(source: SourceFile) -> bool:
 
 def surroundings(sources: list[SourceFile]) -> object:
     """Where their relative paths lead, and the environment variables that they name, as JSON."""
-    texts = {text for source in sources for text in outline(source.path).texts}
-    return [str(Path.cwd()), {name: value for name, value in os.environ.items() if name in texts}]
+    return [str(Path.cwd()), named_variables(sources)]
+
+
+def named_variables(sources: list[SourceFile]) -> dict[str, str]:
+    texts = {text for source in sources if not is_built_in(source.module) for text in outline(source.path).texts}
+    return {name: value for name, value in os.environ.items() if name in texts}
 
 
 def outline(path: Path) -> Outline:

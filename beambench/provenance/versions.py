@@ -7,6 +7,7 @@ from functools import cached_property
 
 from beambench import loose
 from beambench.digests import digest
+from beambench.provenance import contents
 from beambench.provenance.contents import origin
 from beambench.provenance.modules import (
     SourceFile,
@@ -26,7 +27,7 @@ class Code:
     """What one class of algorithm, dataset or metric is made of."""
 
     def __init__(self, cls: type, registered: bool) -> None:
-        self.cls = cls
+        self.cls, self._registered = cls, registered
         self.built_in = registered and is_built_in(cls.__module__)
         self.modules = sorted(
             {base.__module__ for base in cls.__mro__ if package_of(base.__module__) not in _LIBRARIES}
@@ -52,10 +53,11 @@ class Code:
             return str(getattr(self.cls, "version", 1))
         if self._passing:
             owner = origin(self.cls)
-            return _tokens.setdefault(id(owner), (owner, uuid.uuid4().hex[:16]))[1]
+            return digest([_tokens.setdefault(id(owner), (owner, uuid.uuid4().hex))[1], self._memory])
         if "version" in vars(self.cls) and "version" not in getattr(self.cls, "__dataclass_fields__", ()):
             return str(vars(self.cls)["version"])
-        return digest(sorted(source.digest for source in self.sources))
+        files = sorted(source.digest for source in self.sources)
+        return digest(files if self._registered else [files, self._memory])
 
     @cached_property
     def digest(self) -> str:
@@ -63,7 +65,16 @@ class Code:
         if self.built_in:
             return digest([built_in_digest(), sys.prefix])
         files = [(str(source.path), source.digest) for source in self.sources]
-        return digest([built_in_digest(), sys.prefix, files, surroundings(self.sources)])
+        return digest([built_in_digest(), sys.prefix, files, surroundings(self.sources), self._memory])
+
+    @cached_property
+    def _memory(self) -> str:
+        """What its caller imported may have changed since, or may differ from its files. A loose file cannot."""
+        return "" if self.built_in or loose.is_loose(self.cls.__module__) else contents.memory_digest(self.cls)
+
+    def note_own_changes(self, variables: str) -> None:
+        """After a run. `variables` is their digest from before it."""
+        contents.note_own_changes(self.cls, variables, self._memory)
 
 
 def _is_in_a_file(cls: type) -> bool:

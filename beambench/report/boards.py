@@ -143,15 +143,15 @@ def _by_channels(records: list[Record]) -> tuple[list[Record], list[Record]]:
 
     An earlier version of the dataset stays if it is seen, on some seed, to give the same channels.
     """
-    version = records[-1].versions["dataset"]
-    latest = {record.header.seed: record for record in records if record.versions["dataset"] == version}
-    compared = [record for record in records if record.header.seed in latest]
-    alike = {record.versions["dataset"] for record in compared if record.has_channels_of(latest[record.header.seed])}
-    candidates = [record for record in records if record.versions["dataset"] in alike]
+    latest = {record.header.seed: record for record in records if record.has_dataset_of(records[-1])}
+    alike = [record for record in records if record.header.seed in latest]
+    alike = [record for record in alike if record.has_channels_of(latest[record.header.seed])]
+    editions = {repr((record.versions["dataset"], record.opened)): record for record in alike}.values()
+    candidates = [record for record in records if any(map(record.has_dataset_of, editions))]
     latest = {record.header.seed: record for record in candidates} | latest
 
     def fits(record: Record) -> bool:
-        return record.versions["dataset"] in alike and record.has_channels_of(latest[record.header.seed])
+        return any(map(record.has_dataset_of, editions)) and record.has_channels_of(latest[record.header.seed])
 
     split = grouped(records, fits)
     return split[True], split.get(False, [])

@@ -110,6 +110,11 @@ class Stage(ABC, Generic[T]):
 
     @property
     @abstractmethod
+    def setup(self) -> Any:
+        """What `Beamformer.prepare` gets."""
+
+    @property
+    @abstractmethod
     def conditions(self) -> list[Condition]: ...
 
     @abstractmethod

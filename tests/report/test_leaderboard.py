@@ -83,7 +83,7 @@ def test_seeds_add_nothing_to_a_fixed_list_of_episodes(command):
 
 
 def test_seeds_from_earlier_code_are_not_pooled():
-    old = altered(quick_run(seed=1).record, code={"algo": "earlier", "inputs": "", "dataset": "1"})
+    old = altered(quick_run(seed=1).record, code={"algo": "earlier", "dataset": "1"})
     [board] = boards([old, quick_run().record])
     assert board.rows[0].seeds == {0}
     assert "left out 1 record" in markdown.summary([board])

@@ -26,7 +26,7 @@ def test_a_format_1_record_keeps_its_figures(command):
 
 def test_in_a_format_1_record_all_that_was_built_in_is_version_1():
     [record] = load_folder(FORMAT_1)[0]
-    assert record.versions == {"algo": "1", "inputs": "", "dataset": "1"}
+    assert record.versions == {"algo": "1", "dataset": "1"}
     assert set(record.metric_versions.values()) == {"1"}
     own = altered(record, algo=record.header.algo.model_copy(update={"name": "mine"}))
     assert own.versions["algo"] == record.header.code["algo"]
