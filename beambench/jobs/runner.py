@@ -11,7 +11,6 @@ import torch
 from beambench.algorithms.base import Beamformer
 from beambench.channels.source import Split
 from beambench.common import limits
-from beambench.common.digests import digest
 from beambench.common.progress import progress
 from beambench.common.randomness import seeded
 from beambench.jobs import memory, storing
@@ -20,8 +19,8 @@ from beambench.jobs.fitting import admit, fit
 from beambench.jobs.job import Job
 from beambench.jobs.scoring import Values, expense, score
 from beambench.metrics import Cost, Metric, Workload
-from beambench.plugins.provenance import contents
 from beambench.plugins.provenance.inputs import Inputs
+from beambench.plugins.provenance.usage import total
 from beambench.report import csv, terminal
 from beambench.results.record import FORMAT, Expense, Record
 
@@ -64,7 +63,7 @@ def execute(job: Job) -> Result:
             records.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=records).close()
         result, inputs = _compute(job, folds)
-    contents.note_own_changes(type(job.algorithm), job.given.captured)
+    job.code.note_own_changes(job.given.captured)
     if out:
         storing.save(job, result.record, inputs, out)
     return result
@@ -79,7 +78,8 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
         costs = _costs(job, fitted)
         reports, report_episodes = _reports(job)
     metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
-    opened = {path: state for done in fits for path, state in done.opened.items()} | job.opened()
+    earlier = {"algo": total(done.usage for done in fits), "dataset": total(done.data_usage for done in fits)}
+    opened = {part: job.watches[part].for_record(used) for part, used in earlier.items()}
     record = Record(
         format=FORMAT,
         created=datetime.now(UTC),
@@ -97,9 +97,9 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
         tuned=fitted.tuned,
         reports=reports | _by_fold(folds, scores.values(next(iter(metrics)))),
         report_episodes=report_episodes or None,
-        opened={digest(path): state for path, state in opened.items()} or None,
+        opened={part: files for part, files in opened.items() if files} or None,
     )
-    inputs = {path: state for done in fits for path, state in done.inputs.items()} | job.inputs(metrics=True)
+    inputs = total([*earlier.values(), *(watch.usage() for watch in job.watches.values())]).files
     return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm), inputs
 
 
