@@ -29,12 +29,17 @@ def train(
     anneal: bool = False,
     max_gradient_norm: float | None = None,
 ) -> dict[str, list[float]]:
-    """Minimise `loss(*batch)`, a mean over the batch, on shuffled batches of `data`, each [example, ...].
+    """Train a network to minimise `loss(*batch)`, and return the training and validation loss of each epoch.
 
-    With `patience`, it stops after that many epochs without a better validation loss, and keeps the best weights.
+    `data` and `validation` hold tensors [example, ...]. `loss` gets a shuffled batch of each, and returns its mean.
+    With `patience`, training stops after that many epochs without a better validation loss, and keeps the best weights.
     With `anneal`, the learning rate rises to the optimizer's over the first 5 % of the steps, then falls to 0.
-    Without it the rate is left alone, so a schedule of your own may set it.
-    Returns the training and validation loss of each epoch, and leaves the network in evaluation mode.
+    Without it, a schedule of your own may set the rate. The network is left in evaluation mode.
+
+    >>> net, data = nn.Linear(1, 1), [torch.ones(8, 1)]
+    >>> sgd = torch.optim.SGD(net.parameters(), lr=0.1)
+    >>> list(train(net, lambda x: net(x).square().mean(), sgd, data, data, epochs=2, batch_size=4))
+    ['train_loss', 'validation_loss']
     """
     steps = epochs * math.ceil(len(data[0]) / batch_size)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _annealed(step, steps)) if anneal else None
@@ -48,7 +53,7 @@ def train(
                 value = loss(*(tensor[batch] for tensor in tensors))
             if learn:
                 optimizer.zero_grad()
-                torch.autograd.backward(value)
+                value.backward()
                 if max_gradient_norm is not None:
                     nn.utils.clip_grad_norm_(network.parameters(), max_gradient_norm)
                 optimizer.step()

@@ -1,7 +1,6 @@
 """Products and solves for many tiny matrices. Leading axes are batch axes, the same in both arguments.
 
-BLAS and LAPACK pay a toll for each matrix. Elementwise work with the batch innermost in memory pays none,
-and is used where the first argument is laid out so. The result is then laid out so too.
+BLAS and LAPACK have an overhead for each matrix. Elementwise work on matrices that are `interleaved` has none.
 """
 
 import math
@@ -9,18 +8,21 @@ import math
 import torch
 from torch import Tensor
 
-_MANY = 512  # matrices: with fewer, the elementwise calls cost more than the tolls
+_MANY = 512  # matrices: with fewer, the elementwise calls cost more than they save
 _TINY = 32  # entries of each
 
 
 def interleaved(matrix: Tensor) -> Tensor:
-    """The same [..., row, column], with the batch innermost in memory if the matrices are many and tiny."""
+    """Return the same [..., row, column] with the batch innermost in memory, if the matrices are many and tiny.
+
+    `matmul` and `solve_positive` are faster if their first argument has this layout, and their result then keeps it.
+    """
     *batch, rows, columns = matrix.shape
     return _batch_first(_batch_last(matrix)) if math.prod(batch) >= _MANY and rows * columns <= _TINY else matrix
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b`: [..., m, k], [..., k, n] -> [..., m, n]."""
+    """Return `a @ b`, faster if `a` is `interleaved`. The shapes are [..., m, k], [..., k, n] -> [..., m, n]."""
     if not _is_interleaved(a):
         return a @ b
     terms = zip(_batch_last(a)[:, :, None].unbind(1), _batch_last(b).unbind(), strict=True)
@@ -31,7 +33,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 
 
 def solve_positive(gram: Tensor, right: Tensor) -> Tensor:
-    """gram⁻¹ right, for a positive definite `gram`: [..., m, m], [..., m, n] -> [..., m, n]."""
+    """Return gram⁻¹·right for a positive definite `gram`. The shapes are [..., m, m], [..., m, n] -> [..., m, n]."""
     if not _is_interleaved(gram):
         solution: Tensor = torch.linalg.inv_ex(gram).inverse @ right
         return solution

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 import beambench
-from beambench.linalg import abs2
+from beambench.linalg import abs2, mmse
 from beambench.tasks import Track, TrackingTrial
 
 
@@ -18,12 +18,6 @@ def sinr_db(outcome: beambench.Outcome | Track) -> Tensor:
     if isinstance(outcome, Track):
         return 10 * outcome.sinr.log10().mean(-1)
     return 10 * outcome.sinr.mean(-1).clamp_min(1e-30).log10().reshape(len(outcome.sinr), -1).mean(-1)
-
-
-def digital_mmse(trial: beambench.Trial) -> Tensor:
-    """The reference precoder, from the true channel: [episode, antenna, user]."""
-    users = trial.channel.shape[-2]
-    return beambench.equal_power(beambench.regularized_inverse(trial.channel, users * trial.noise))
 
 
 @dataclass
@@ -54,7 +48,7 @@ class MMSEShare(PrecodingMetric):
     unit, better, summary = "%", "higher", True
 
     def measure(self, trial: beambench.Trial) -> beambench.Ratio:
-        reference = beambench.sinr(trial.channel @ digital_mmse(trial), trial.noise)
+        reference = beambench.sinr(trial.channel @ mmse(trial.channel, trial.noise), trial.noise)
         return beambench.Ratio(100 * trial.outcome.rate, beambench.rate(reference).sum(-1))
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from torch import Tensor
 
 import beambench
-from beambench.linalg import abs2
+from beambench.linalg import abs2, mmse
 from beambench.tasks import TrackingTrial
-from beambench_metrics.rates import PrecodingMetric, digital_mmse, sinr_db
+from beambench_metrics.rates import PrecodingMetric, sinr_db
 
 CSI_NMSE = 0.1
 
@@ -48,7 +48,7 @@ class NMSE(PrecodingMetric):
     """Squared distance from digital MMSE, relative to its norm. A diagnostic: it ranks nothing."""
 
     def measure(self, trial: beambench.Trial) -> Tensor:
-        return _distance(trial.outcome, digital_mmse(trial))
+        return _distance(trial.outcome, mmse(trial.channel, trial.noise))
 
 
 @dataclass
@@ -56,7 +56,8 @@ class DeltaNMSE(PrecodingMetric):
     """The rise of nmse under CSI error (task.csi_nmse, or 0.1 if that is 0). It ranks nothing."""
 
     def measure(self, trial: beambench.Trial) -> Tensor:
-        (perfect, perturbed), reference = _perfect_and_perturbed(trial), digital_mmse(trial)
+        perfect, perturbed = _perfect_and_perturbed(trial)
+        reference = mmse(trial.channel, trial.noise)
         return _distance(perturbed, reference) - _distance(perfect, reference)
 
 

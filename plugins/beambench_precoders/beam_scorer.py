@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import beambench
+from beambench.algorithms import require_memory
 from beambench.linalg import abs2
 from beambench_precoders.codebook import Codebook, pairs_at_once
 from beambench_precoders.pieces import pieces
@@ -20,7 +21,6 @@ _SHORTLIST = 4  # beams scored for each RF chain
 _SAMPLES = 12  # choices tried on a training channel
 _TEMPERATURE = 0.005  # a choice with this share of the rate less counts e times less
 _TINY = 1e-30
-_TRAINING_BYTES = 3.75e9  # so that a job fits in 4 GB
 
 
 def features(beamspace: Tensor, noise: Tensor, gate: Tensor) -> Tensor:
@@ -172,11 +172,8 @@ class BeamScorer(beambench.Precoder):
         pairs = batch * setup.users * min(_SHORTLIST * setup.rf_chains, setup.antennas)
         step = 4 * pairs * (self.width * (2 * self.rounds + 3) + _FEATURES * (self.rounds + 5))
         copies = 1.5 if train.later is train.channel else 2.5  # the posed copy is in single precision
-        if (size := step + copies * (train.channel.nbytes + validation.channel.nbytes)) > _TRAINING_BYTES:
-            raise beambench.UnsupportedError(
-                f"Training would take {size / 1e9:,.1f} GB of memory, and the limit is {_TRAINING_BYTES / 1e9} GB. "
-                "Lower algo.batch_size, algo.width, algo.rounds or task.train_episodes."
-            )
+        size = step + copies * (train.channel.nbytes + validation.channel.nbytes)
+        require_memory(size, "Training", "Lower algo.batch_size, algo.width, algo.rounds or task.train_episodes.")
 
     def state(self) -> dict[str, Tensor]:
         return self.network.state_dict()

@@ -13,7 +13,7 @@ from torch import Tensor
 import beambench
 from beambench.algorithms import progress
 from beambench.linalg import abs2, matmul, phasor, solve_positive
-from beambench_precoders.linear import mmse_baseband, orthonormalizer
+from beambench_precoders.baseband import mmse_baseband, orthonormalizer
 
 MAX_CHOICES = 50_000
 
@@ -124,7 +124,7 @@ def best_choice(channel: Tensor, noise: Tensor, choices: Tensor, codebook: Codeb
 def _sum_rate(effective: Tensor, noise: Tensor) -> Tensor:
     """Of `mmse` on G, in nats: [choice, batch, user, rf_chain], [batch] -> [choice, batch].
 
-    It is fastest with the batch axes innermost in memory, as `beambench.interleaved` lays them out.
+    This is the search's inner loop. It fuses `mmse` and `sinr`, and keeps the batch axes innermost in memory.
     """
     users = effective.shape[-2]
     gram = matmul(effective, effective.mH)

@@ -10,13 +10,13 @@ from torch import Tensor
 
 import beambench
 from beambench.channels import Random
-from beambench.linalg import phasor
+from beambench.linalg import mmse, phasor
+from beambench_precoders.baseband import mmse_baseband, whitening
 from beambench_precoders.codebook import dft_beams
 from beambench_precoders.eigen import eigen_beamforming
 from beambench_precoders.factorization import mo_altmin, omp, pe_altmin, sdr_altmin, sdr_altmin_cvxpy
 from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, product, scaled_like
 from beambench_precoders.factorization.phase_extraction import semi_unitary_baseband
-from beambench_precoders.linear import mmse, mmse_baseband, whitening
 
 _MAX_BEAMS = 4096
 _CORRELATIONS = 2**23  # of a beam with a column of the target, that OMP holds at once

@@ -14,9 +14,10 @@ from pydantic import Field
 from torch import Tensor
 
 import beambench
-from beambench.linalg import abs2, phasor
-from beambench_precoders.iteration import State, iterate
-from beambench_precoders.linear import baseband_of, mmse, row_space, unit_columns, uplink_receivers
+from beambench.algorithms import State, iterate
+from beambench.linalg import abs2, mmse, phasor
+from beambench_precoders.baseband import baseband_of
+from beambench_precoders.linear import row_space, unit_columns, uplink_receivers
 from beambench_precoders.wmmse import climb, pruned, shares, tilted
 
 ITERATIONS = 30

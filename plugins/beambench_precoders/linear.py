@@ -1,14 +1,13 @@
-"""The closed-form precoders, each with equal power a user."""
+"""The closed-form precoders, which give each user equal power, and the algebra that iterative ones build on."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 import beambench
-from beambench.linalg import abs2
+from beambench.linalg import abs2, mmse
 
 
 def mrt(channel: Tensor) -> Tensor:
@@ -19,12 +18,6 @@ def mrt(channel: Tensor) -> Tensor:
 def zf(channel: Tensor) -> Tensor:
     """Hᴴ(HHᴴ)⁻¹: [batch, user, antenna] -> [batch, antenna, user]."""
     return mmse(channel, 0.0)
-
-
-def mmse(channel: Tensor, noise: Tensor | float) -> Tensor:
-    """Hᴴ(HHᴴ + K·noise·I)⁻¹: [batch, user, antenna], [batch] -> [batch, antenna, user]."""
-    directions = beambench.regularized_inverse(channel, channel.shape[-2] * noise)
-    return beambench.equal_power(directions).to(channel.dtype)
 
 
 def uplink_receivers(channel: Tensor, power: Tensor, noise: Tensor) -> Tensor:
@@ -58,46 +51,6 @@ def link_gains(channel: Tensor, beams: Tensor) -> tuple[Tensor, Tensor]:
 def unit_columns(beams: Tensor) -> Tensor:
     """Each column of [..., antenna, user] at unit power. A zero column stays zero."""
     return beambench.equal_power(beams) * math.sqrt(beams.shape[-1])
-
-
-def orthonormalizer(gram: Tensor) -> Tensor:
-    """The T that makes the columns of A T orthonormal, from AᴴA: both [..., beam, beam], complex128.
-
-    Beams have a norm of about 1. One that adds next to nothing to those before it becomes a zero column.
-    """
-    eye = torch.eye(gram.shape[-1], dtype=torch.float64, device=gram.device)
-    factor: Tensor = torch.linalg.cholesky_ex(gram * (1 + 1e-8 * eye)).L
-    inverse: Tensor = torch.linalg.solve_triangular(factor.mH, eye.to(gram.dtype), upper=True)
-    return inverse * (factor.diagonal(dim1=-2, dim2=-1).real > 3e-4)[..., None, :]
-
-
-def whitening(analog: Tensor) -> Tensor:
-    """The `orthonormalizer` of these beams: [..., antenna, beam] -> [..., beam, beam], complex128."""
-    beams = analog.to(torch.complex128)
-    return orthonormalizer(beams.mH @ beams)
-
-
-def baseband_of(digital: Callable[[Tensor], Tensor], channel: Tensor, analog: Tensor) -> Tensor:
-    """Run a digital precoder on an orthonormal basis of the analog beams. No user gets more power than it gave.
-
-    [batch, user, antenna], [batch, antenna, rf_chain] -> [batch, rf_chain, user]
-    """
-    beams = analog.to(torch.complex128)
-    transform = whitening(beams)
-    inner = digital(channel.to(beams.dtype) @ beams @ transform)
-    baseband = transform @ inner
-    wanted, sent, size = (abs2(x).sum(-2, keepdim=True).sqrt() for x in (inner, beams @ baseband, baseband))
-    # Where nearly equal beams cancel, merely rounding either stage moves the power: leave room for that.
-    rounding: Tensor = torch.finfo(analog.dtype).eps * analog.shape[-1] ** 0.5 * size
-    return (baseband * (wanted / (sent + rounding).clamp_min(1e-300))).to(analog.dtype)
-
-
-def mmse_baseband(channel: Tensor, analog: Tensor, noise: Tensor) -> Tensor:
-    """(GᴴG + K·noise·F_RFᴴF_RF)⁻¹Gᴴ on G = H F_RF, with equal power a user after F_RF.
-
-    [batch, user, antenna], [batch, antenna, rf_chain], [batch] -> [batch, rf_chain, user]
-    """
-    return baseband_of(lambda effective: mmse(effective, noise), channel, analog)
 
 
 @dataclass

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import State, iterate
 from beambench.linalg import abs2
-from beambench_precoders.iteration import State, iterate
 from beambench_precoders.linear import unit_columns
 
 _MOST_ROUNDS = 8

@@ -1,7 +1,6 @@
 """The least power that gives every user a target SINR, or else the largest SINR that all can have."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
@@ -11,10 +10,10 @@ from pydantic import Field
 from torch import Tensor
 
 import beambench
-from beambench.algorithms import progress
+from beambench.algorithms import State, iterate, require_memory
 from beambench.linalg import abs2
-from beambench_precoders.iteration import State, iterate
-from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
+from beambench_precoders.cone_program import socp_cvxpy
+from beambench_precoders.linear import link_gains, row_space, unit_columns, uplink_receivers
 from beambench_precoders.pieces import pieces
 
 # The optimum lies between the least and the largest uplink SINR, so this bounds the relative error.
@@ -24,7 +23,6 @@ _MAX_ITERATIONS = 200
 _MARGIN = 1 - 1e-12
 # The share of a target that counts as meeting it.
 _MET = 1 - 1e-6
-_CVXPY_BYTES = 3.75e9  # so that a job fits in 4 GB
 
 
 def socp_duality(channel: Tensor, noise: Tensor, target: float = math.inf) -> Tensor:
@@ -81,65 +79,6 @@ def _step(h: Tensor, noise: Tensor, power: Tensor, target: float) -> tuple[State
     return (h, noise, torch.where(done, power, better)), done[:, 0]
 
 
-def socp_cvxpy(channel: Tensor, noise: Tensor, target: float = math.inf) -> Tensor:
-    """`socp_duality`'s problem as the literal cone program, with bisection for the max-min SINR."""
-    program = _ConeProgram(*channel.shape[1:])
-    pairs = zip(channel.cpu().to(torch.complex128), noise.tolist(), strict=True)
-    precoders = [program.precode(*pair, target) for pair in progress(pairs, "cvxpy", len(channel))]
-    return torch.stack(precoders).to(channel)
-
-
-class _ConeProgram:
-    """min ‖F‖_F subject to Re(h_k f_k) >= √target·‖[h_k f_j for j ≠ k, √noise]‖, compiled once (DPP)."""
-
-    def __init__(self, users: int, antennas: int) -> None:
-        import cvxpy as cp
-
-        self._precoder = cp.Variable((antennas, users), complex=True)
-        self._channel = cp.Parameter((users, antennas), complex=True)
-        self._weighted = cp.Parameter((users, antennas), complex=True)  # the channel times √target
-        self._floor = cp.Parameter((users, 1))
-        leak = cp.multiply(1 - torch.eye(users).numpy(), self._weighted @ self._precoder)
-        own = cp.real(cp.sum(cp.multiply(self._channel, self._precoder.T), axis=1))
-        cones = cp.SOC(own, cp.hstack([cp.real(leak), cp.imag(leak), self._floor]), axis=1)
-        self._problem = cp.Problem(cp.Minimize(cp.norm(self._precoder, "fro")), [cones])
-
-    def precode(self, h: Tensor, noise: float, target: float) -> Tensor:
-        """For one channel: [user, antenna] -> [antenna, user]."""
-        high = 1 / float((noise / abs2(h).sum(-1)).sum())  # the max-min SINR without interference
-        if target <= high and (enough := self._least_power(h, noise, target)) is not None:
-            return enough
-        best = mmse(h, noise)
-        low, high = float(beambench.sinr(h @ best, noise).min()), min(high, target)
-        while high > low * (1 + 1e-6) > 0:
-            level = math.sqrt(low * high)
-            if (found := self._least_power(h, noise, level)) is None:
-                high = level
-            else:
-                low, best = level, found
-        return best / abs2(best).sum().sqrt()
-
-    def _least_power(self, h: Tensor, noise: float, target: float) -> Tensor | None:
-        """The optimum, or None if there is none within the budget."""
-        import cvxpy as cp
-
-        # The solver's tolerances are absolute, so each cone and the unknown are scaled to about 1.
-        norms = abs2(h).sum(-1, keepdim=True).sqrt()
-        unit = math.sqrt(noise) / norms.min()
-        self._weighted.value = (math.sqrt(target) * h / norms).numpy()
-        self._channel.value = (h / norms).numpy()
-        self._floor.value = (norms.min() / norms).numpy()
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                self._problem.solve(solver=cp.CLARABEL, warm_start=False)
-        except cp.SolverError:  # as happens at the edge of feasibility
-            return None
-        if self._precoder.value is None:
-            return None
-        precoder = torch.from_numpy(self._precoder.value) * unit * math.sqrt(target)
-        return precoder if abs2(precoder).sum() <= 1 else None
-
-
 @dataclass
 class SOCPPrecoder(beambench.Precoder):
     """The least power for a target SINR, or the largest common SINR."""
@@ -148,12 +87,12 @@ class SOCPPrecoder(beambench.Precoder):
     solver: Literal["duality", "cvxpy"] = "duality"
 
     def prepare(self, setup: beambench.Setup) -> None:
-        entries = setup.users * setup.antennas
-        size = 8 * entries**2 + 500 * entries * setup.users  # bytes, as measured while cvxpy compiles
-        if self.solver == "cvxpy" and size > _CVXPY_BYTES:
-            raise beambench.UnsupportedError(
-                f"A cone program for {setup.users} users and {setup.antennas} antennas does not fit in 4 GB of memory. "
-                "algo.solver=duality gives the same result."
+        if self.solver == "cvxpy":
+            entries = setup.users * setup.antennas
+            require_memory(
+                8 * entries**2 + 500 * entries * setup.users,  # bytes, as measured while cvxpy compiles
+                f"A cone program for {setup.users} users and {setup.antennas} antennas",
+                "algo.solver=duality gives the same result.",
             )
 
     def precode(self, problem: beambench.Problem) -> Tensor:

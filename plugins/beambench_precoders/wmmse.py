@@ -13,6 +13,7 @@ from zero forcing on the users that a search selects.
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -22,9 +23,9 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 import beambench
-from beambench.linalg import abs2
-from beambench_precoders.iteration import State, iterate, update_where
-from beambench_precoders.linear import link_gains, mmse, row_space, unit_columns, uplink_receivers
+from beambench.algorithms import State, iterate
+from beambench.linalg import abs2, mmse
+from beambench_precoders.linear import link_gains, row_space, unit_columns, uplink_receivers
 from beambench_precoders.selection import selected_zf
 
 MAX_ITERATIONS = 10_000
@@ -48,7 +49,7 @@ def wmmse(channel: Tensor, noise: Tensor, tolerance: float = 1e-4, max_iteration
     top, _, budget = climb(h, noise, mmse(h, noise), torch.full_like(noise, max_iterations), tolerance, max_iterations)
     state: State = (h, noise, top, budget)
     for improve in (pruned, _untied, _reselected):
-        state = update_where(state[-1] > 0, partial(improve, tolerance=tolerance, limit=max_iterations), state)
+        state = _update_where(state[-1] > 0, partial(improve, tolerance=tolerance, limit=max_iterations), state)
     return (basis @ state[2]).to(channel.dtype)
 
 
@@ -97,7 +98,17 @@ def _reselected(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance
     state = (h, noise, torch.zeros_like(top), firsts, 1 + 2 * (~served).sum(-1))
     start = iterate(search, state, min(math.ceil(_SEATS_SEARCHED / h.shape[2]), h.shape[1]))[2]
     top, gained = _better(h, noise, top, start)
-    return update_where(gained | (start.any(1) != served).any(-1), climb_from, (h, noise, top, budget, start))[:4]
+    return _update_where(gained | (start.any(1) != served).any(-1), climb_from, (h, noise, top, budget, start))[:4]
+
+
+def _update_where(chosen: Tensor, update: Callable[..., State], state: State) -> State:
+    """`update(*state)` for the `chosen` [batch] channels. The others stay as they are, and cost nothing."""
+    count = int(chosen.count_nonzero())
+    if count == 0:
+        return state
+    places = chosen.nonzero_static(size=count)[:, 0]
+    updated = update(*(part.index_select(0, places) for part in state))
+    return tuple(part.index_copy(0, places, new) for part, new in zip(state, updated, strict=True))
 
 
 def _revived(h: Tensor, noise: Tensor, precoder: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 import beambench
-from beambench.algorithms import steps_between_checks
+from beambench.algorithms import State, assign, iterate
 from beambench_trackers.estimation import loaded
 from beambench_trackers.interior_point import solve_cones
 from beambench_trackers.mvdr import MVDR
@@ -28,31 +28,25 @@ def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
     """
     norm = _power(channel).sqrt()[:, None]
     a = (channel / norm)[..., None]
-    mu = (1 / radius - 1) / (a.conj() * (covariance @ a)).real.sum((1, 2))  # the first step needs no solve
-    result, active = torch.empty_like(a), torch.arange(len(a), device=a.device)
-    period = steps_between_checks(a.device)
-    for step in range(1, _MAX_ITERATIONS + 1):
+
+    def step(problems: Tensor, mu: Tensor, _: Tensor) -> tuple[State, Tensor]:
         # (A + I/μ) = LLᴴ, stored by columns as LAPACK wants it
-        matrix = covariance.mT.index_select(0, active).mT
+        matrix = covariance.mT.index_select(0, problems).mT
         matrix.diagonal(dim1=1, dim2=2).add_(1 / mu[:, None])
         factor, failed = torch.linalg.cholesky_ex(matrix)
-        half = torch.linalg.solve_triangular(factor, a[active], upper=False)
+        half = torch.linalg.solve_triangular(factor, a.index_select(0, problems), upper=False)
         v = torch.linalg.solve_triangular(factor.mH, half, upper=True)
         v = v * torch.where(failed == 0, 1 / mu, torch.nan)[:, None, None]
-        result[active] = v
         power = _power(v)
         excess = power.sqrt() / radius - 1
         slope = 1 - _power(torch.linalg.solve_triangular(factor, v, upper=False)) / (mu * power)
-        unsettled, better = excess > _TOLERANCE, mu * (1 + excess / slope.clamp_min(_LEAST_SLOPE))
-        if step % period:  # until the next check, a settled problem repeats its last step
-            mu = torch.where(unsettled, better, mu)
-            continue
-        going = unsettled.nonzero()[:, 0]
-        active, mu = active[going], better[going]
-        if len(active) == 0:
-            break
-    margin = (result.conj() * a).real.sum((1, 2)) - radius * _power(result).sqrt()
-    return result[..., 0] / (margin[:, None] * norm)
+        mu = mu * (1 + excess / slope.clamp_min(_LEAST_SLOPE))
+        return (problems, mu, v), ~(excess > _TOLERANCE)  # NaN stops too
+
+    first_mu = (1 / radius - 1) / (a.conj() * (covariance @ a)).real.sum((1, 2))  # the step from 0 needs no solve
+    _, _, v = iterate(step, (torch.arange(len(a), device=a.device), first_mu, a), _MAX_ITERATIONS)
+    margin = (v.conj() * a).real.sum((1, 2)) - radius * _power(v).sqrt()
+    return v[..., 0] / (margin[:, None] * norm)
 
 
 def _power(vectors: Tensor) -> Tensor:
@@ -121,8 +115,8 @@ class SOCP(MVDR):
     solver: Literal["newton", "interior_point", "cvxpy"] = "newton"
 
     def __post_init__(self) -> None:
-        if self.solver != "newton":  # a search would be too slow, so unset settings keep their starts
-            vars(self).update({name: float(value) for name, value in vars(self).items() if isinstance(value, float)})
+        if self.solver != "newton":  # a search would be too slow, so tunable defaults become plain numbers
+            assign(self, {name: float(value) for name, value in vars(self).items() if isinstance(value, float)})
 
     def weights(self, state: tuple[Tensor, Tensor]) -> Tensor:
         return _SOLVERS[self.solver](loaded(state[1], self.loading), state[0], self.radius)

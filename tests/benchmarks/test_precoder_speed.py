@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from beambench_precoders.codebook import beam_choices, best_choice
+from beambench_precoders.cone_program import ConeProgram
 from beambench_precoders.linear import mmse
-from beambench_precoders.socp import _ConeProgram, socp_duality
+from beambench_precoders.socp import socp_duality
 from precoder_cases import noise_at, numpy_rates, power
 from support import gaussian
 
@@ -43,7 +44,7 @@ def test_labelling_10000_channels(compare):
 def test_least_power_socp(compare):
     channel = gaussian(2000, 4, 8)
     noise, few = noise_at(20, channel), channel[:50].cdouble()
-    program = _ConeProgram(4, 8)  # compiled by the warm-up, off the clock
+    program = ConeProgram(4, 8)  # compiled by the warm-up, off the clock
 
     def check(ours, peer):
         peer_power = [precoder.norm() ** 2 for precoder in peer]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import iterate
 from beambench.jobs.checks.specimens import MadeUp, Subject
 from beambench.jobs.job import Job
 from beambench.plugins.registry import Registry
@@ -17,7 +18,6 @@ from beambench_precoders.factorization.manifold import mo_altmin
 from beambench_precoders.factorization.phase_extraction import pe_altmin
 from beambench_precoders.factorization.semidefinite import sdr_altmin
 from beambench_precoders.hybrid_wmmse import switch_phases
-from beambench_precoders.iteration import iterate
 from beambench_precoders.linear import mmse
 from beambench_precoders.socp import socp_duality
 from beambench_precoders.wmmse import wmmse

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 import beambench
-from beambench.algorithms import steps_between_checks
-from beambench.metrics import Call
-from beambench.metrics.flops import count_flops
+from beambench.algorithms import iterate
+from beambench.metrics import Call, count_flops
 from beambench.plugins.registry import Registry
 from beambench_metrics import costs
 from beambench_precoders.dl_hbf import BeamClassifier
+from second_device import second_device
 from support import algorithms, gaussian, quick_run
 
 A, B = gaussian(5, 4, 8), gaussian(5, 8, 3)
@@ -95,12 +95,18 @@ def test_pointing_a_tensor_at_a_storage_is_free():
     assert count_flops(lambda: torch.empty(0).set_(storage, 2, (4, 1)) * 2) == 4
 
 
-def test_solvers_are_told_of_a_count_only_while_it_lasts():
-    gpu, seen = torch.device("cuda"), []
-    count_flops(lambda: seen.append(steps_between_checks(gpu)))
-    with pytest.raises(ZeroDivisionError):
-        count_flops(lambda: 1 / 0)
-    assert (seen, steps_between_checks(gpu)) == ([1], 4)
+def test_a_gpu_takes_no_idle_steps_while_flops_are_counted_and_only_then():
+    def steps_taken():
+        steps = []
+        iterate(lambda x: steps.append(x) or ((x,), x == 0), (torch.zeros(2, device="cuda"),), limit=10)
+        return len(steps)
+
+    with second_device():
+        counted = []
+        count_flops(lambda: counted.append(steps_taken()))
+        with pytest.raises(ZeroDivisionError):
+            count_flops(lambda: 1 / 0)
+        assert (counted, steps_taken()) == ([1], 4)
 
 
 def test_work_outside_torch_gives_no_count():

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import beambench
 from beambench.linalg import phasor
+from beambench_precoders.baseband import mmse_baseband
 from beambench_precoders.hybrid import MOAltMin, PEAltMin
 from beambench_precoders.hybrid_wmmse import HybridWMMSE, change_gains, rate_and_slopes, switch_phases
-from beambench_precoders.linear import mmse_baseband, row_space
+from beambench_precoders.linear import row_space
 from beambench_precoders.wmmse import wmmse
 from precoder_cases import awkward, noise_at, pose, power, street
 from support import gaussian, quick_run, reference, sum_rate

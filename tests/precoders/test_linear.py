@@ -5,7 +5,8 @@ from hypothesis import given
 
 import beambench
 from beambench.linalg import phasor
-from beambench_precoders.linear import MMSE, MRT, ZF, mmse, mmse_baseband, mrt, zf
+from beambench_precoders.baseband import mmse_baseband
+from beambench_precoders.linear import MMSE, MRT, ZF, mmse, mrt, zf
 from precoder_cases import awkward, noise_at, numpy_hybrid, pose, power, setup, street
 from support import gaussian, reference, sinr, sum_rate
 

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
+from beambench_precoders.cone_program import socp_cvxpy
 from beambench_precoders.linear import mmse
-from beambench_precoders.socp import SOCPPrecoder, socp_cvxpy, socp_duality
+from beambench_precoders.socp import SOCPPrecoder, socp_duality
 from precoder_cases import awkward, noise_at, pose, power, setup, street
 from support import gaussian, reference, sinr
 

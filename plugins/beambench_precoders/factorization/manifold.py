@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import State, iterate
 from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, scaled_like, standardized
-from beambench_precoders.iteration import State, iterate
 
 _TINY = 1e-30
 _CACHED = 2**18  # entries of x that a CPU takes at once: past this, steps wait for memory

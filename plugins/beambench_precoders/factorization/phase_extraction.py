@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 import beambench
+from beambench.algorithms import State, iterate
 from beambench_precoders.factorization.common import ITERATIONS, TOLERANCE, align, scaled_like, standardized
 from beambench_precoders.factorization.polar import nearest_semi_unitary
-from beambench_precoders.iteration import State, iterate
 
 
 def pe_altmin(

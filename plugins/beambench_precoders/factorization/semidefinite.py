@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import beambench
-from beambench.algorithms import progress
+from beambench.algorithms import State, iterate, progress
 from beambench_precoders.factorization.common import (
     ITERATIONS,
     TOLERANCE,
@@ -16,7 +16,6 @@ from beambench_precoders.factorization.common import (
     standardized,
     with_norm,
 )
-from beambench_precoders.iteration import State, iterate
 
 
 def baseband_closed_form(target: Tensor, analog: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 import beambench
-from beambench.algorithms import tune
+from beambench.algorithms import assign, tune
 from beambench_trackers.estimation import exponential_mean
 from beambench_trackers.learned.base import Learned
 from beambench_trackers.mvdr import FORGETTING, MVDR, Forgetting
@@ -28,6 +28,6 @@ class Averaging(Learned):
         proxy = MVDR(self.channel_forgetting, self.covariance_forgetting)
         tuned = tune(proxy, lambda: validation.loss(proxy))
         del tuned["loading"]
-        for name, value in tuned.items():  # as the only candidate, so that it is recorded and not searched again
-            setattr(self, name, beambench.tunable(value, ()))
+        # Each is its setting's only candidate, so that it is recorded as tuned and not searched again.
+        assign(self, {name: beambench.tunable(value, ()) for name, value in tuned.items()})
         return super().fit(train, validation)
