@@ -3,17 +3,17 @@
 from beambench.algorithms import Beamformer, Hybrid, train, tunable
 from beambench.channels import Channels, Description, Rays, RaySource, Recording, Request, Sizes, Source, synthesise
 from beambench.common.errors import BeambenchError, UnsupportedError
-from beambench.jobs.runner import Result
 from beambench.linalg import equal_power, rate, regularized_inverse, sinr
 from beambench.metrics import Cost, Metric, Points, Ratio, Trace, Workload
 from beambench.plugins.functions import algorithm
 from beambench.plugins.hooks import hookimpl
 from beambench.results.record import Record
-from beambench.scripting import check, draw, load, plot, rows, run
+from beambench.scripting import Result, check, draw, load, plot, rows, run
+from beambench.tasks.downlink.base import Outcome
 from beambench.tasks.downlink.hardware import quantize
 from beambench.tasks.downlink.link import LinkBeamformer, LinkProblem, LinkSetup, Transceiver
-from beambench.tasks.downlink.precoding import Examples, Precoder, Problem, Setup
-from beambench.tasks.downlink.trial import Outcome, Trial
+from beambench.tasks.downlink.precoding import Precoder, Problem, Setup
+from beambench.tasks.examples import Examples, Trial
 from beambench.tasks.tracking.clip import output_sinr
 from beambench.tasks.tracking.episodes import Episodes
 from beambench.tasks.tracking.problem import Slot, Tracker, TrackingSetup

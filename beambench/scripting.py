@@ -1,6 +1,7 @@
 """The commands as functions, for scripts, notebooks and tests."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -11,11 +12,10 @@ from beambench.channels.source import Source, Split
 from beambench.common.errors import BeambenchError
 from beambench.common.precision import full_precision
 from beambench.common.settings import validate
-from beambench.jobs.arena import Arena
 from beambench.jobs.checks.verdicts import verdicts
 from beambench.jobs.job import Job
-from beambench.jobs.runner import Result, execute
-from beambench.report import csv, publish
+from beambench.jobs.runner import Run, execute
+from beambench.report import csv, publish, terminal
 from beambench.results.record import Record, load_folder
 
 if TYPE_CHECKING:
@@ -34,8 +34,30 @@ class Keywords(TypedDict, total=False):
     fit_seed: int
     device: str
     metrics: Sequence[str] | None
+    metric: Mapping[str, Settings]
     plugins: Sequence[str | Path]
     force: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Result(Run):
+    """What `run` gives: the `record`, each metric's `values` as [condition, episode], and the fitted `algorithm`.
+
+    It prints as the command's table.
+    """
+
+    def __repr__(self) -> str:
+        return terminal.render(self.record)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The CSV's rows, for `pandas.DataFrame`."""
+        return csv.rows([self.record])
+
+    def plot(self, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """The headline, or another metric, against the conditions."""
+        from beambench.report import figures  # matplotlib is slow to import
+
+        return figures.plot([self.record], metric, ax)
 
 
 def run(
@@ -54,7 +76,7 @@ def run(
     job = Job.from_config({"algo": algo, "dataset": dataset, "out": out, **options}, refit=refit)
     if job.options.out:
         publish.check_folder(job.options.out)
-    result = execute(job)
+    result = Result(**vars(execute(job)))
     if job.options.out:
         publish.write_pages(job.options.out)
     return result
@@ -66,10 +88,9 @@ def draw(dataset: Dataset, split: Split = "test", **options: Unpack[Keywords]) -
     Precoding, the default: [episode, user, antenna]. Link: [episode, subcarrier, user_antenna, antenna].
     Tracking: [episode, slot, user, antenna], at noise of power 1, the conditions taking turns among the episodes.
     """
-    arena = Arena.of({"dataset": dataset, **options})
-    arena.check_device()
-    with arena.reading(), full_precision(gpu=False):
-        return arena.evaluator.channels(arena.evaluator.loader(validate(Split, split, "split")))
+    job = Job.without_algorithm({"dataset": dataset, **options})
+    with job.running(), full_precision(gpu=False):
+        return job.evaluator.channels(job.evaluator.loader(validate(Split, split, "split")))
 
 
 def check(algo: Algorithm, **options: Unpack[Keywords]) -> None:

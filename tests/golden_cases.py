@@ -97,7 +97,7 @@ class Matched(beambench.Precoder, beambench.LinkBeamformer, beambench.Tracker):
 
 @dataclass
 class Rate(beambench.Metric):
-    ranks = tuple(TASKS)
+    better = "higher"
 
     def measure(self, trial):
         return trial.outcome.rate

@@ -1,6 +1,7 @@
 """What algorithms are built from: their base class, training, tuning and batched iteration."""
 
 from beambench.algorithms.base import Beamformer, Hardware, Hybrid, leaves
+from beambench.algorithms.functions import FunctionAdapter
 from beambench.algorithms.iteration import State, iterate
 from beambench.algorithms.training import train
 from beambench.algorithms.tuning import tunable, tune
@@ -11,6 +12,7 @@ from beambench.common.settings import INCIDENTAL, assign
 __all__ = [
     "INCIDENTAL",
     "Beamformer",
+    "FunctionAdapter",
     "Hardware",
     "Hybrid",
     "State",

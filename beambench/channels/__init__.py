@@ -3,6 +3,7 @@
 from beambench.channels.arrays import Array, Axis
 from beambench.channels.formats import read_arrays
 from beambench.channels.formats.stored import Stored, reading
+from beambench.channels.loader import Loader
 from beambench.channels.rays import Rays, RaySource, synthesise
 from beambench.channels.recording import Recording
 from beambench.channels.slabs import AxisName
@@ -18,6 +19,7 @@ __all__ = [
     "AxisName",
     "Channels",
     "Description",
+    "Loader",
     "Motion",
     "Random",
     "RaySource",

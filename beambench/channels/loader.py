@@ -1,6 +1,6 @@
 """A split of a source as tasks read it: in chunks, checked, and in independent blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,19 +10,27 @@ from torch import Tensor
 
 from beambench.channels.source import Channels, Motion, Request, Sizes, Source, Split
 from beambench.common.errors import BeambenchError, UnsupportedError
-from beambench.jobs.sharing import SharedChannels
-from beambench.plugins import isolation
 
 MAX_BLOCKS = 50
 _CHUNK_ENTRIES = 2**19
 _CHUNK_EPISODES = 4096
 
 
+Drawn = tuple[Tensor, Tensor]  # channels and gains
+Draw = Callable[[Request, Callable[[], Drawn]], Drawn]  # a job's way of calling the source, such as through a cache
+
+
+def _directly(_request: Request, draw: Callable[[], Drawn]) -> Drawn:
+    return draw()
+
+
 @dataclass(frozen=True)
 class Loader:
+    """Some episodes of one split. It draws them on request, and checks what the source gives."""
+
     source: Source
     request: Request
-    shared: SharedChannels | None = None
+    through: Draw = _directly
 
     @classmethod
     def open(cls, source: Source, split: Split, sizes: Sizes, seed: int, episodes: int, folds: int = 1) -> "Loader":
@@ -67,11 +75,10 @@ class Loader:
 
     def draw(self) -> tuple[Tensor, Tensor]:
         """Channels [episode, slot, subcarrier, user, user_antenna, antenna] and gains [episode, user]."""
-        return self.shared.get(self.request, self._draw) if self.shared else self._draw()
+        return self.through(self.request, self._draw)
 
     def _draw(self) -> tuple[Tensor, Tensor]:
-        with isolation.running(type(self.source)):
-            channels = self.source.draw(self.request)
+        channels = self.source.draw(self.request)
         if not (isinstance(channels, Channels) and isinstance(channels.values, Tensor)):
             raise BeambenchError("The dataset's draw must return beambench.Channels(values), with a torch.Tensor.")
         values, gain = channels

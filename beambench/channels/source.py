@@ -123,8 +123,8 @@ class Source(ABC):
     def draw(self, request: Request) -> Channels:
         """The requested episodes. Take all randomness from `request`."""
 
-    def resolve(self, task: str) -> "Source":
-        """The source that will serve, where that depends on the task or on what is installed."""
+    def resolve(self, defaults: Mapping[str, Any]) -> "Source":
+        """The source that will serve, where that depends on what is installed or on the task's `dataset_defaults`."""
         return self
 
     def describe(self) -> Description:

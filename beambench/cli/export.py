@@ -4,14 +4,13 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
 
 from tabulate import tabulate
 
 from beambench.cli.overrides import job_configs
 from beambench.common.errors import BeambenchError
-from beambench.jobs.arena import Arena, choice
 from beambench.jobs.export import export
+from beambench.jobs.job import Job
 from beambench.report import text
 
 
@@ -21,18 +20,12 @@ def main(file: str, overrides: list[str]) -> int:
     [config] = job_configs(overrides)
     if "algo" in config:
         raise BeambenchError("The problems are the same for every algorithm. Leave algo out; task=link picks a task.")
-    arena, path = Arena.of(config), Path(file).expanduser()
-    arena.check_device()
-    with arena.reading():
-        return _export(arena, path, config, overrides)
-
-
-def _export(arena: Arena, path: Path, config: dict[str, Any], overrides: list[str]) -> int:
-    scale = text.scale_settings(choice(arena.registry.tasks, arena.task), arena.dataset)
+    job, path = Job.without_algorithm(config), Path(file).expanduser()
+    scale = text.scale_settings(job.header.task, job.header.dataset)
     stated = [f"task.{key}={value}" for key, value in scale.items() if key not in config.get("task", {})]
     command = shlex.join(["beambench", "run", "algo=file", f"algo.path=F{path.suffix}", *overrides, *stated])
-    arrays = export(arena, path, command)
-    for note in arena.dataset.notes:
+    arrays = export(job, path, command)
+    for note in job.header.dataset.notes:
         print(f"note: {note}", file=sys.stderr)
     sizes = [(name, " x ".join(map(str, array.shape)) or "scalar") for name, array in arrays.items()]
     print(f"Wrote {path}:\n\n{tabulate(sizes, ['variable', 'size'], disable_numparse=True)}\n")

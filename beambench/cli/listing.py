@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from beambench.cli.overrides import plugin_files
 from beambench.common import settings
-from beambench.jobs.arena import Options
+from beambench.jobs.options import Options
 from beambench.jobs.sweep import suites
 from beambench.plugins.registry import Catalog, Registry
 

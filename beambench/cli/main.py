@@ -64,7 +64,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     new = command("new", "write a plugin package to start from, with a test")
     new.add_argument("name", metavar="NAME")
-    new.add_argument("--kind", choices=["precoder", "tracker", "link", "dataset", "metric"], default="precoder")
+    new.add_argument("--kind", choices=["precoder", "tracker", "link", "dataset", "metric", "task"], default="precoder")
 
     export = command("export", "write a board's problems for MATLAB or NumPy; algo=file scores the answers")
     export.add_argument("file", metavar="FILE", help="a new .mat or .npz file")

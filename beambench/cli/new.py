@@ -37,6 +37,23 @@ def test_it_passes_the_checks():
     beambench.check({cls}())
 """
 _TESTS = {
+    "task": """\
+import math
+
+import beambench
+
+
+def test_aligned_phases_give_the_closed_form_snr():
+    \"""With Rayleigh paths g and h, the mean of (Σ|g||h|)² over N elements is N + N(N - 1)π²/16.\"""
+    task = {{"antennas": 16, "snr_db": 0, "episodes": 20_000}}
+    result = beambench.run("{name}_aligned", "rayleigh", task=task, metrics=[])
+    snr = 2 ** result.values["{name}_rate"] - 1
+    assert math.isclose(snr.mean(), 16 + 16 * 15 * math.pi**2 / 16, rel_tol=0.01)
+
+
+def test_it_passes_the_checks():
+    beambench.check("{name}_aligned")
+""",
     "dataset": """\
 import beambench
 from {module} import {cls}
@@ -59,22 +76,25 @@ def test_it_runs_from_one_user_served_to_all_alike():
     assert {cls}().measure(trial).tolist() == [1 / 4, 1]
 """,
 }
-_RUNS = {"dataset": "algo=mmse dataset={name}", "metric": "algo=mmse metrics=[{name}]"}
+_RUNS = {"task": "algo={name}_aligned", "dataset": "algo=mmse dataset={name}", "metric": "algo=mmse metrics=[{name}]"}
 
 
 def main(name: str, kind: str) -> int:
     registry, folder, module = Registry(), Path(name), f"beambench_{name}_plugin"
     if not re.fullmatch(NAME_PATTERN, name) or "__" in name or len(name) > 64:
         raise BeambenchError(f"Cannot call a plugin {name!r}: use up to 64 of a-z, 0-9 and _, with a letter first.")
-    if name in registry.algorithms.owners | registry.sources.owners | registry.metrics.owners:
-        raise BeambenchError(f"The name '{name}' is taken. Choose another.")
+    names = {"name": name, "module": module, "cls": name.title().replace("_", "") + kind.title()}
+    template = (files("beambench") / "plugins" / "templates" / f"{kind}.py").read_text(encoding="utf-8")
+    code = template.replace('"example', f'"{name}').replace("Example", names["cls"])
+    for catalog in (registry.algorithms, registry.sources, registry.metrics, registry.tasks):
+        for taken in catalog.owners:
+            if taken == name or (taken.startswith(f"{name}_") and f'"{taken}"' in code):
+                raise BeambenchError(f"The name '{taken}' is taken. Choose another.")
     if folder.exists():
         raise BeambenchError(f"{folder} exists already. Choose another name, or another folder to work in.")
-    names = {"name": name, "module": module, "cls": name.title().replace("_", "") + kind.title()}
-    code = (files("beambench") / "plugins" / "templates" / f"{kind}.py").read_text(encoding="utf-8")
     contents = {
         "pyproject.toml": _PROJECT.format(**names),
-        f"{module}.py": code.replace('"example"', f'"{name}"').replace("Example", names["cls"]),
+        f"{module}.py": code,
         f"test_{name}.py": _TESTS.get(kind, _ALGORITHM_TEST).format(**names),
     }
     folder.mkdir()

@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 
 from beambench.common import settings
 from beambench.common.errors import BeambenchError, unknown
-from beambench.jobs.arena import NAME, Options
+from beambench.jobs.options import NAME, Options
 from beambench.jobs.sweep.configuration import hydra_session, quoted
 from beambench.plugins.registry import Catalog, Registry
 

@@ -10,8 +10,8 @@ from beambench.cli.sweeping import Instructions, distinct_jobs
 from beambench.common.errors import BeambenchError, unknown
 from beambench.common.progress import progress
 from beambench.jobs import storing
-from beambench.jobs.arena import Options
 from beambench.jobs.job import Job
+from beambench.jobs.options import Options
 from beambench.jobs.sweep.configuration import CONF, quoted
 from beambench.papers import exhibits, experiments
 from beambench.report import markdown, publish

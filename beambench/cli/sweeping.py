@@ -53,7 +53,7 @@ def _labels(jobs: Jobs) -> list[str]:
     """Each job's algorithm and dataset, and those of its other settings that vary in the sweep."""
     others = [
         {"task": job.task_name, "seed": job.options.seed, "fit_seed": job.options.fit_seed}
-        | {f"task.{key}": value for key, value in settings.changed(job.requested_task).items()}
+        | {f"task.{key}": value for key, value in settings.changed(job.task).items()}
         for _, job in jobs
     ]
     common = [item for item in others[0].items() if all(item in other.items() for other in others)]

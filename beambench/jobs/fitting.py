@@ -12,6 +12,7 @@ import torch
 
 from beambench.algorithms import tuning
 from beambench.algorithms.base import Beamformer, Fitted, networks
+from beambench.common import settings
 from beambench.common.digests import digest
 from beambench.common.errors import BeambenchError, UnsupportedError, explain
 from beambench.common.randomness import seeded
@@ -26,12 +27,11 @@ _PROBE_EPISODES = 8
 _log = logging.getLogger("beambench")
 
 
-def admit(job: Job) -> None:
+def prepare(job: Job) -> None:
     """Prepare the algorithm and its members, or raise `UnsupportedError`, before any long work."""
-    job.check_device()
     for name, member in job.members.items():
         try:
-            admit(member)
+            prepare(member)
         except UnsupportedError as error:
             raise UnsupportedError(f"It uses {name}. {error}") from error
     if fitted := job.algorithm._fitted:
@@ -42,16 +42,17 @@ def admit(job: Job) -> None:
         if job.algorithm.defines("fit"):
             _prepare_frozen(job, fitted.setup)
             return
-    _prepare(job, job.algorithm)
+    _prepare_one(job, job.algorithm)
     if job.algorithm.defines("fit"):
         job.evaluator.loader("train")
         job.evaluator.loader("validation")
 
 
-def _prepare(job: Job, algorithm: Beamformer) -> None:
-    vars(algorithm)["members"] = {name: member.algorithm for name, member in job.members.items()}
+def _prepare_one(job: Job, algorithm: Beamformer) -> None:
+    settings.assign(algorithm, {"members": {name: member.algorithm for name, member in job.members.items()}})
+    job.evaluator.validate(algorithm)
     with seeded(job.options.fit_seed, "prepare", job.device):
-        job.evaluator.admit(algorithm)
+        algorithm.prepare(job.evaluator.setup)
     memory.check_networks(algorithm, job.task.folds)
 
 
@@ -59,14 +60,14 @@ def _prepare_frozen(job: Job, fitted_for: object) -> None:
     """`prepare` would build an untrained network. For another set-up it must run, and the state goes back in."""
     algorithm, cure = job.algorithm, "To fit it again, add refit=True."
     if job.evaluator.setup == fitted_for:
-        _prepare(job, copy.deepcopy(algorithm))  # only for the task's refusals
+        _prepare_one(job, copy.deepcopy(algorithm))  # only for the task's refusals
         return
     if not (algorithm.defines("state") and _has_whole_state(algorithm, fitted_for)):
         raise UnsupportedError(
             f"It was fitted for another set-up, and needs `state` and `restore` to keep all that `fit` sets. {cure}"
         )
     state = {name: tensor.detach().to(job.device, copy=True) for name, tensor in algorithm.state().items()}
-    _prepare(job, algorithm)
+    _prepare_one(job, algorithm)
     try:
         algorithm.restore(state)
     except RuntimeError as error:
@@ -94,7 +95,12 @@ def fit(job: Job, cached: bool = True) -> Fit:
     """Members come first. They share their cached fits with their own runs, and their time is charged."""
     fits = [fit(member, cached) for member in job.members.values()]
     learns = not job.frozen and (job.algorithm.defines("fit") or _can_tune(job))
-    if learns and cached and job.reusable and (job.algorithm.defines("state") or not job.algorithm.defines("fit")):
+    if (
+        learns
+        and cached
+        and job.provenance.reusable
+        and (job.algorithm.defines("state") or not job.algorithm.defines("fit"))
+    ):
         own = _fit_once(job, fits)
     elif learns:
         own = _fit_anew(job)
@@ -102,9 +108,10 @@ def fit(job: Job, cached: bool = True) -> Fit:
         own = Fit(machine=job.header.machine, seconds=None if job.frozen else 0)
     set_evaluation_mode(job.algorithm)
     if not job.frozen and (learns or any(member.algorithm._fitted for member in job.members.values())):
-        vars(job.algorithm)["_fitted"] = Fitted(
+        fitted = Fitted(
             job.algo.name, job.header.dataset.title, bool(job.task.folds), job.evaluator.setup, tuple(own.tuned)
         )
+        settings.assign(job.algorithm, {"_fitted": fitted})
     fits.append(own)
     return own.model_copy(
         update={
@@ -131,9 +138,9 @@ def _can_tune(job: Job) -> bool:
 
 
 def _fit_anew(job: Job) -> Fit:
-    algorithm, stage = job.algorithm, job.evaluator
-    validation = stage.examples(stage.loader("validation"))
-    train = stage.examples(stage.loader("train")) if algorithm.defines("fit") else None
+    algorithm, evaluator = job.algorithm, job.evaluator
+    validation = evaluator.examples(evaluator.loader("validation"))
+    train = evaluator.examples(evaluator.loader("train")) if algorithm.defines("fit") else None
     start = time.perf_counter()
     with seeded(job.options.fit_seed, "fit", job.device):
         curves = algorithm.fit(train, validation)
@@ -146,14 +153,20 @@ def _fit_anew(job: Job) -> Fit:
 
 def _fit_once(job: Job, members: list[Fit]) -> Fit:
     header = job.header
-    key = [job.evaluator.fit_identity, header.dataset.identity, header.algo.name, header.algo.settings, job.code_digest]
+    key = [
+        job.evaluator.fit_identity,
+        header.dataset.identity,
+        header.algo.name,
+        header.algo.settings,
+        job.provenance.digest,
+    ]
     path = job.cache / "fits" / f"{digest([*key, header.seed, header.fit_seed, header.device])}.safetensors"
     with cache.locked(path):
         if not job.options.force and (restored := _restore(job, path)):
             return restored
         done = _fit_anew(job)
-        done.usage = total([*(member.usage for member in members), job.watches["algo"].usage()])
-        done.data_usage = job.watches["dataset"].usage()
+        done.usage = total([*(member.usage for member in members), job.provenance.watches["algo"].usage()])
+        done.data_usage = job.provenance.watches["dataset"].usage()
         try:
             cache.save_fit(path, done, cache.packed(job.algorithm.state()), _probe(job))
         except Exception as error:  # the training is not lost for that
@@ -177,14 +190,14 @@ def _restore(job: Job, path: Path) -> Fit | None:
         job.label,
     )
     job.reset_algorithm()
-    _prepare(job, job.algorithm)
+    _prepare_one(job, job.algorithm)
     return None
 
 
 def restore(job: Job, state: bytes, tuned: dict[str, int | float]) -> None:
     if job.algorithm.defines("state"):
         job.algorithm.restore(cache.unpacked(state, job.device))
-    vars(job.algorithm).update(tuned)
+    settings.assign(job.algorithm, tuned)
     set_evaluation_mode(job.algorithm)
 
 

@@ -1,149 +1,112 @@
-"""A run's settings, checked and turned into objects before any long work."""
+"""One algorithm on one task and dataset, checked and turned into objects before any long work."""
 
 import copy
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 from pathlib import Path
-from platform import python_version
-from typing import Any, NamedTuple
-
-import torch
+from typing import Any, Self, cast
 
 from beambench.algorithms.base import Beamformer
-from beambench.channels.source import Source
+from beambench.channels.loader import Drawn
+from beambench.channels.source import Request, Source
 from beambench.common import settings
 from beambench.common.digests import digest
 from beambench.common.errors import BeambenchError, UnsupportedError
 from beambench.common.files import cache_folder
 from beambench.common.randomness import seeded
-from beambench.jobs.arena import NAME, Arena, Options, choice, instantiate, running
-from beambench.metrics import Cost, Measure, Metric
-from beambench.plugins import functions
-from beambench.plugins.provenance import contents
-from beambench.plugins.provenance.modules import is_built_in
-from beambench.plugins.provenance.usage import Watch
-from beambench.plugins.provenance.versions import Code
+from beambench.jobs.header import dataset_identity, make_header
+from beambench.jobs.options import NAME, Options, choice, chosen_metrics, instantiate
+from beambench.jobs.provenance import Given, Provenance
+from beambench.jobs.sharing import SharedChannels
+from beambench.metrics import Cost, Metric
+from beambench.plugins import functions, isolation
+from beambench.plugins.provenance.versions import running
 from beambench.plugins.registry import Registry
-from beambench.results import record as records
-from beambench.tasks.base import Task
-
-
-class Given(NamedTuple):
-    """What tells a caller's own object from another with its name and settings. All are empty for a name."""
-
-    module: str = ""
-    attributes: str = ""
-    captured: str = ""
+from beambench.results.record import Header
+from beambench.tasks import DEFAULT_TASK, Context, Evaluator, Task
 
 
 @dataclass
-class Job(Arena):
-    """One algorithm in an arena."""
+class _NoAlgorithm(Beamformer):
+    """For the commands that only need a task's channels."""
 
+
+@dataclass
+class Job:
+    """Building one reads no data and needs no GPU. `evaluator` and `header` read the dataset."""
+
+    options: Options
+    registry: Registry
+    task: Task
+    dataset: Source  # as it was asked for. `source` is the one that serves
     algorithm: Beamformer
-    given: Given = Given()  # noqa: RUF009 (a tuple)
-    given_data: str = ""  # a digest of what the caller's own dataset holds besides its settings
+    given: Given = field(default_factory=Given)
+    shared_channels: Path | None = None  # a folder in which a sweep's jobs share what they draw
+    fold: int = 0
     cache: Path = field(default_factory=lambda: cache_folder().absolute())
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any], shared_channels: Path | None = None, refit: bool = False) -> "Job":
-        """As `Arena.of`, with an `algo`, which may also be a function and implies the task."""
+    def from_config(cls, config: Mapping[str, Any], shared_channels: Path | None = None, refit: bool = False) -> Self:
+        """`algo`, `dataset` and `task` are each a name, an instance, or settings with a "name".
+
+        `algo` may also be a function, and it implies the task. With `refit`, a fitted one starts again.
+        """
         options = Options.from_config(config)
         registry = Registry.of(options.plugins)
-        algo, task = config.get("algo"), config.get("task")
-        attributes = ""
-        if isinstance(algo, Beamformer) and algo._fitted and refit:
-            algo = _unfitted(algo, algo._fitted.tuned, options)
-        elif isinstance(algo, Beamformer):
-            attributes = contents.attributes_digest(algo)
-        elif callable(algo) and not isinstance(algo, type):
-            named = task.get(NAME) if isinstance(task, Mapping) else task
-            algo = functions.instance(algo, registry.tasks.canonical(str(named or "precoding")))
-        algorithm = _new_algorithm(registry, algo, options)
-        source = instantiate(registry.sources, config.get("dataset"), "dataset")
-        task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), None))
-        given = Given(attributes=attributes)
-        if type(algorithm) not in registry.algorithms.values():
-            module = type(algorithm).__module__.removesuffix("__main__")
-            given = Given(module, attributes, contents.variables_digest(type(algorithm)))
-        data = ""
-        if isinstance(config.get("dataset"), Source) and not is_built_in(type(source).__module__):
-            data = contents.attributes_digest(config["dataset"])
-        return cls(options, registry, source, task, algorithm, given, data, shared_channels=shared_channels)
+        algo, dataset, task = (config.get(group) for group in ("algo", "dataset", "task"))
+        with seeded(options.fit_seed, "construct"):  # it may build a network in __post_init__
+            if isinstance(algo, Beamformer) and algo._fitted and refit:
+                kept = {name: value for name, value in settings.values(algo).items() if name not in algo._fitted.tuned}
+                algorithm, algo = type(algo)(**kept), None
+            elif callable(algo) and not isinstance(algo, type | Beamformer):
+                name = task.get(NAME) if isinstance(task, Mapping) else task
+                made = functions.instance(algo, registry.tasks.canonical(str(name or DEFAULT_TASK)))
+                algorithm = instantiate(registry.algorithms, made, "algo")
+            else:
+                algorithm = instantiate(registry.algorithms, algo, "algo")
+        source = instantiate(registry.sources, dataset, "dataset")
+        task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), DEFAULT_TASK))
+        given = Given.of(algo, type(algorithm), dataset, registry)
+        return cls(options, registry, task, source, algorithm, given, shared_channels)
+
+    @classmethod
+    def without_algorithm(cls, config: Mapping[str, Any]) -> Self:
+        return cls.from_config({**config, "algo": _NoAlgorithm, "out": None})
 
     def __post_init__(self) -> None:
         registry, fitted = self.registry, self.algorithm._fitted
+        self.task_name = registry.tasks.name_of(type(self.task))
+        self.device = self.options.torch_device
         self.frozen = fitted is not None
-        self._settings = settings.values(self.algorithm)  # before any tuning, as is the next
+        self.algo_settings = settings.values(self.algorithm)  # before any tuning, as is the next
         self.algo = choice(registry.algorithms, self.algorithm)
         if fitted:
             changed = self.algo.changed | {"fitted_on": fitted.dataset}
             self.algo = self.algo.model_copy(update={"name": fitted.name, "changed": changed})
         if self.options.out:
             registry.algorithms.check_publishable(type(self.algorithm))
-            registry.sources.check_publishable(type(self.requested_source))
-        self.code = registry.algorithms.code(type(self.algorithm))
-        self.metrics = _metrics(registry, self.options.metrics, self.task_name)
+            registry.sources.check_publishable(type(self.dataset))
+        self.metrics = chosen_metrics(registry, self.options, self.task)
         if self.algorithm.precomputed:
             self.metrics = {name: metric for name, metric in self.metrics.items() if not isinstance(metric, Cost)}
         self.members: dict[str, Job] = {}
         for name in self.algorithm.uses():
-            member = self.algorithm.members[name] if fitted else _new_algorithm(registry, name, self.options)
-            self.members[name] = replace(self, algorithm=member, given=Given())
+            with seeded(self.options.fit_seed, "construct"):
+                member = self.algorithm.members[name] if fitted else instantiate(registry.algorithms, name, "algo")
+            self.members[name] = replace(self, algorithm=member, given=Given(data=self.given.data))
 
-    def reset_algorithm(self) -> None:
-        """As it was before `prepare`. It stays the same object, which others may hold."""
-        with seeded(self.options.fit_seed, "construct"):
-            fresh = type(self.algorithm)(**self._settings)
-        vars(self.algorithm).clear()
-        vars(self.algorithm).update(vars(fresh))
-
-    def folds(self) -> list["Job"]:
-        """This job, which is the first fold, and one with a copy of the algorithm for each other."""
-        others = [
-            replace(self, fold=fold, algorithm=copy.deepcopy(self.algorithm)) for fold in range(1, self.task.folds or 1)
-        ]
-        for fold in others:
-            for own, first in zip(fold.family, self.family, strict=True):
-                own.watches, own.code_digest = first.watches, first.code_digest
-        return [self, *others]
+    @property
+    def headline(self) -> Metric:
+        return cast(Metric, next(iter(self.metrics.values())))
 
     @property
     def label(self) -> str:
-        return f"{self.algo.label} on {self.dataset_label}"
-
-    @cached_property
-    def task(self) -> Task:
-        if self.task_name not in self.algorithm.tasks:
-            served = ", ".join(self.algorithm.tasks)
-            raise UnsupportedError(f"It does not serve the task '{self.task_name}', only: {served}.")
-        return self.requested_task.resolve(self.source)
-
-    @cached_property
-    def header(self) -> records.Header:
-        with self.reading():
-            return records.Header(
-                task=choice(self.registry.tasks, self.task),
-                task_version=self.task.version,
-                dataset=self.dataset,
-                algo=self.algo,
-                instance=digest(self.given) if any(self.given) else None,
-                hardware=self.algorithm.hardware,
-                plugins=[str(file) for file in self.options.plugins],
-                seed=self.options.seed,
-                fit_seed=self.options.fit_seed,
-                device=self.device.type,
-                code={
-                    "algo": self.code.version,
-                    **{f"member {job.algo.name}": job.code.version for job in self.family[1:]},
-                    "dataset": self.dataset_code.version,
-                },
-                versions=_library_versions(),
-                machine=_machine(self.device),
-            )
+        dataset = choice(self.registry.sources, self.dataset)
+        with suppress(BeambenchError):
+            dataset = dataset.model_copy(update={"name": self.registry.sources.name_of(type(self.source))})
+        return f"{self.algo.label} on {dataset.label}"
 
     @cached_property
     def family(self) -> list["Job"]:
@@ -151,79 +114,61 @@ class Job(Arena):
         return [self, *(job for member in self.members.values() for job in member.family)]
 
     @cached_property
-    def metric_code(self) -> dict[str, Code]:
-        return {name: self.registry.metrics.code(type(metric)) for name, metric in self.metrics.items()}
+    def source(self) -> Source:
+        with self._calling_dataset():
+            return self.dataset.resolve(self.task.dataset_defaults)
 
     @cached_property
-    def _codes(self) -> list[Code]:
-        """The dataset's, the members', and last the algorithm's."""
-        return [self.dataset_code, *(job.code for job in reversed(self.family))]
+    def evaluator(self) -> Evaluator[Any]:
+        if self.task_name not in self.algorithm.tasks and not isinstance(self.algorithm, _NoAlgorithm):
+            served = ", ".join(self.algorithm.tasks)
+            raise UnsupportedError(f"It does not serve the task '{self.task_name}', only: {served}.")
+        seeds = self.options.seed, self.options.fit_seed
+        with self._calling_dataset():
+            return self.task.evaluator(Context(self.source, self._draw, self.headline, *seeds, self.device, self.fold))
 
-    @property
-    def built_in(self) -> bool:
-        return all(code.built_in for code in (*self._codes, *self.metric_code.values()))
+    @cached_property
+    def header(self) -> Header:
+        with self._calling_dataset():
+            return make_header(self)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance(self)
+
+    def running(self) -> AbstractContextManager[None]:
         """For all that calls its plugins."""
-        _ = self.header, [job.code_digest for job in self.family]  # of the code and data before the run
-        with running([*self.metric_code.values(), *self._codes]):
-            _ = [job.watches for job in self.family]
-            yield
+        self.options.check_device()
+        return self.provenance.running()
+
+    def folds(self) -> list["Job"]:
+        """This job, which is the first fold, and one with a copy of the algorithm for each other."""
+        folds = [self]
+        for index in range(1, self.task.folds or 1):
+            fold = replace(self, fold=index, algorithm=copy.deepcopy(self.algorithm))
+            for own, first in zip(fold.family, self.family, strict=True):
+                own.provenance = first.provenance
+            folds.append(fold)
+        return folds
+
+    def reset_algorithm(self) -> None:
+        """As it was before `prepare`. It stays the same object, which others may hold."""
+        with seeded(self.options.fit_seed, "construct"):
+            fresh = type(self.algorithm)(**self.algo_settings)
+        vars(self.algorithm).clear()
+        settings.assign(self.algorithm, vars(fresh))
+
+    def _calling_dataset(self) -> AbstractContextManager[None]:
+        return running([self.registry.tasks.code(type(self.task)), self.registry.sources.code(type(self.dataset))])
+
+    def _draw(self, request: Request, draw: Callable[[], Drawn]) -> Drawn:
+        with isolation.running(type(self.source)):
+            return self._shared.get(request, draw) if self._shared else draw()
 
     @cached_property
-    def code_digest(self) -> str:
-        """Of all that is known to fix its answers before it runs, settings apart."""
-        return digest([[code.digest for code in self._codes], self.header.code])
-
-    @cached_property
-    def reusable(self) -> bool:
-        """Whether `code_digest` and its watches tell it from every other run. Stored answers are always read again."""
-        holds_more = self.given.attributes or self.given_data or self.algorithm.precomputed
-        return not holds_more and all(code.reusable for code in self._codes)
-
-    @cached_property
-    def watches(self) -> dict[str, Watch]:
-        """A built-in needs none: a dataset states its own data."""
-        algorithms = [job for job in self.family if not job.code.built_in]
-        own_data = () if self.dataset_code.built_in else settings.values(self.requested_source)
-        return {
-            "algo": Watch([job._settings for job in algorithms], [s for job in algorithms for s in job.code.sources]),
-            "dataset": Watch(own_data, self.dataset_code.sources),
-            "metrics": Watch((), [source for code in self.metric_code.values() for source in code.sources]),
-        }
-
-
-def _unfitted(algorithm: Beamformer, tuned: tuple[str, ...], options: Options) -> Beamformer:
-    kept = {name: value for name, value in settings.values(algorithm).items() if name not in tuned}
-    with seeded(options.fit_seed, "construct"):
-        return type(algorithm)(**kept)
-
-
-def _new_algorithm(registry: Registry, given: Any, options: Options) -> Beamformer:
-    with seeded(options.fit_seed, "construct"):  # it may build a network in __post_init__
-        return instantiate(registry.algorithms, given, "algo")
-
-
-def _metrics(registry: Registry, names: tuple[str, ...] | None, task: str) -> dict[str, Measure]:
-    """The task's headline, then the chosen metrics."""
-    serving = {name: cls for name, cls in registry.metrics.items() if task in (cls.tasks or (task,))}
-    chosen = set(serving if names is None else map(registry.metrics.canonical, names))
-    if unserved := sorted(chosen - serving.keys()):
-        raise BeambenchError(f"The metric '{unserved[0]}' does not serve the task '{task}'. Leave it out.")
-    headline = next(name for name, cls in serving.items() if issubclass(cls, Metric) and task in cls.ranks)
-    return {
-        name: cls() for name, cls in ({headline: serving[headline]} | serving).items() if name in {headline, *chosen}
-    }
-
-
-@cache
-def _library_versions() -> dict[str, str]:
-    return {"python": python_version()} | {name: version(name) for name in ("beambench", "torch", "numpy")}
-
-
-def _machine(device: torch.device) -> records.Machine:
-    """A cluster's login node, which only looks for records, need not have the job's GPU."""
-    has_gpu = device.type == "cuda" and device.index < torch.cuda.device_count()
-    processor = torch.cuda.get_device_name(device) if has_gpu else torch.cpu.get_capabilities()["cpu_name"]
-    return records.Machine(processor=str(processor), threads=torch.get_num_threads())
+    def _shared(self) -> SharedChannels | None:
+        if self.shared_channels is None:
+            return None
+        source = choice(self.registry.sources, self.source)
+        drawn_by = digest([dataset_identity(self.source, source), source.label, self.task.folds])
+        return SharedChannels(self.shared_channels, drawn_by, self.provenance.dataset.sources)

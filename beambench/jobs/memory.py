@@ -17,7 +17,7 @@ def check_scores(job: Job) -> None:
         for metric in job.metrics.values()
         if isinstance(metric, Metric)
     )
-    episodes, conditions = job.task.episodes or 0, len(job.evaluator.conditions)
+    episodes, conditions = job.evaluator.splits.episodes, len(job.evaluator.conditions)
     require_memory(
         4 * arrays * conditions * episodes,
         f"The scores of {episodes:,} episodes under {conditions:,} conditions",

@@ -1,9 +1,8 @@
-"""Runs one job: admit, fit, score, measure the costs, and write the record."""
+"""Runs one job: prepare, fit, score, measure the costs, and write the record."""
 
 import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -15,61 +14,57 @@ from beambench.common.progress import progress
 from beambench.common.randomness import seeded
 from beambench.jobs import memory, storing
 from beambench.jobs.cache import Fit
-from beambench.jobs.fitting import admit, fit
+from beambench.jobs.fitting import fit, prepare
 from beambench.jobs.job import Job
 from beambench.jobs.scoring import Values, expense, score
 from beambench.metrics import Cost, Metric, Workload
 from beambench.plugins.provenance.inputs import Inputs
 from beambench.plugins.provenance.usage import total
-from beambench.report import csv, terminal
 from beambench.results.record import FORMAT, Expense, Record
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
-    """A run's record, and each metric's value in every episode as [condition, episode]. It prints as a table."""
+class Run:
+    """A run's record, and each metric's value in every episode as [condition, episode]."""
 
     record: Record
     values: dict[str, Values]
     reused_fit: bool
     algorithm: Beamformer  # the copy that was fitted and scored
 
-    def __repr__(self) -> str:
-        return terminal.render(self.record)
 
-    def rows(self) -> list[dict[str, Any]]:
-        """The CSV's rows, for `pandas.DataFrame`."""
-        return csv.rows([self.record])
-
-    def plot(self, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """The headline, or another metric, against the conditions."""
-        from beambench.report import figures  # matplotlib is slow to import
-
-        return figures.plot([self.record], metric, ax)
-
-
-def execute(job: Job) -> Result:
+def execute(job: Job) -> Run:
     out = job.options.out
     records = out and job.header.path(out).parent.absolute()
     with job.running():
         memory.check_scores(job)
         folds = job.folds()
         for fold in folds:
-            admit(fold)
+            prepare(fold)
         if records:  # fail now, not after the work
             records.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=records).close()
         result, inputs = _compute(job, folds)
-    job.code.note_own_changes(job.given.captured)
     if out:
         storing.save(job, result.record, inputs, out)
     return result
 
 
-def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
+def validation_headline(job: Job) -> float:
+    """Fit the algorithm, and give its mean headline on the validation episodes. No test episode is scored."""
+    with job.running():
+        folds, losses = job.folds(), []
+        for fold in folds:
+            prepare(fold)
+            validation = fold.evaluator.loader("validation")
+            fit(fold)
+            with seeded(job.options.fit_seed, "score", job.device), torch.no_grad():
+                losses.append(fold.evaluator.examples(validation).loss(fold.algorithm))
+    loss = float(np.mean(losses))
+    return -loss if job.headline.better == "higher" else loss
+
+
+def _compute(job: Job, folds: list[Job]) -> tuple[Run, Inputs]:
     """Also returns all the files that it used."""
     fits = [fit(fold) for fold in folds]
     fitted = fits[0]
@@ -79,19 +74,20 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
         reports, report_episodes = _reports(job)
     metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
     earlier = {"algo": total(done.usage for done in fits), "dataset": total(done.data_usage for done in fits)}
-    opened = {part: job.watches[part].for_record(used) for part, used in earlier.items()}
+    opened = {part: job.provenance.watches[part].for_record(used) for part, used in earlier.items()}
     record = Record(
         format=FORMAT,
         created=datetime.now(UTC),
         header=job.header,
         conditions=job.evaluator.conditions,
+        labels=dict(job.task.labels) or None,
         block_sizes=scores.block_sizes.tolist(),
         checksum=scores.checksum.tolist(),
         fingerprint=scores.fingerprint.tolist(),
         headline=next(iter(metrics)),
-        scores={name: scores.reduce(name, metrics[name]) for name in scores.numerators},
+        scores={name: scores.reduce(name, metrics[name], metrics[name] is job.headline) for name in scores.numerators},
         costs=costs,
-        measured_by={name: code.version for name, code in job.metric_code.items()},
+        measured_by={name: code.version for name, code in job.provenance.metrics.items()},
         traces=scores.traces,
         curves=fitted.curves,
         tuned=fitted.tuned,
@@ -99,8 +95,8 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
         report_episodes=report_episodes or None,
         opened={part: files for part, files in opened.items() if files} or None,
     )
-    inputs = total([*earlier.values(), *(watch.usage() for watch in job.watches.values())]).files
-    return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm), inputs
+    inputs = total([*earlier.values(), *(watch.usage() for watch in job.provenance.watches.values())]).files
+    return Run(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm), inputs
 
 
 def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:

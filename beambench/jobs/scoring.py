@@ -47,12 +47,12 @@ class Scores:
     def values(self, name: str) -> Values:
         return self.numerators[name] / self.denominators[name] if name in self.denominators else self.numerators[name]
 
-    def reduce(self, name: str, metric: Metric) -> Score:
+    def reduce(self, name: str, metric: Metric, is_headline: bool) -> Score:
         """A condition at a time, since each statistic copies its input."""
         values, top, bottom = self.values(name), self.numerators[name], self.denominators.get(name)
-        levels = _CDF_LEVELS if metric.ranks else _FEW_LEVELS
+        levels = _CDF_LEVELS if is_headline else _FEW_LEVELS
         # A byte gives an interval to about 0.1 %. Paired tests and ratios subtract like numbers, and need more.
-        width: Literal[1, 2] = 2 if metric.ranks or metric.summary or bottom is not None else 1
+        width: Literal[1, 2] = 2 if is_headline or metric.summary or bottom is not None else 1
         return Score(
             unit=metric.unit,
             better=metric.better,
@@ -114,7 +114,7 @@ def score(folds: Sequence[Job]) -> Scores:
             scores.fingerprint += _fingerprint(trial.channel, episodes)
         for name, metric in list(wanted.items()):
             try:
-                with nullcontext(trial) if job.metric_code[name].built_in else _lent(trial, type(metric)) as own:
+                with nullcontext(trial) if job.provenance.metrics[name].built_in else _lent(trial, type(metric)) as own:
                     if isinstance(metric, Trace):
                         tracers[name].add(own, episodes, condition)
                     else:

@@ -18,12 +18,11 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from beambench.channels.loader import Drawn
 from beambench.channels.source import Request
 from beambench.common.files import write_atomically
 from beambench.plugins.provenance import inputs
 from beambench.plugins.provenance.modules import SourceFile
-
-Drawn = tuple[Tensor, Tensor]  # channels and gains
 
 _LEAST_SECONDS = 0.02
 _BYTES_A_SECOND = 50e6  # a source that is faster than a modest disk simply draws again

@@ -14,24 +14,31 @@ from beambench.results.record import Record
 
 def save(job: Job, record: Record, inputs: Inputs, folder: Path) -> None:
     """A rerun for a few metrics keeps the others, if it is the same run and their versions still hold."""
-    measured = {name: code.digest for name, code in job.metric_code.items()}
+    with cache.locked(
+        folder / "records" / ".records"
+    ):  # a job that differs only in its metrics may end at the same time
+        _save(job, record, inputs, folder)
+
+
+def _save(job: Job, record: Record, inputs: Inputs, folder: Path) -> None:
+    measured = {name: code.digest for name, code in job.provenance.metrics.items()}
     earlier = _load(job, folder)
     if earlier and _is_same_run(earlier, record):
         record = _merged(job, earlier, record)
-        if not job.options.force and (receipt := cache.load_receipt(job.header.path(folder), job.code_digest)):
+        if not job.options.force and (receipt := cache.load_receipt(job.header.path(folder), job.provenance.digest)):
             measured = {name: code for name, code in receipt.metrics.items() if name in record.measured_by} | measured
             inputs = receipt.inputs | inputs
     path = record.save(folder)
-    if job.reusable:
-        cache.save_receipt(path, job.code_digest, measured, inputs)
+    if job.provenance.reusable:
+        cache.save_receipt(path, job.provenance.digest, measured, inputs)
 
 
 def finished(job: Job, folder: Path | None) -> Record | None:
     """The job's record, if it has every metric and nothing that its run used has changed."""
-    if folder is None or job.options.force or not job.reusable:
+    if folder is None or job.options.force or not job.provenance.reusable:
         return None
-    receipt = cache.load_receipt(job.header.path(folder), job.code_digest)
-    if receipt and all(receipt.metrics.get(name) == code.digest for name, code in job.metric_code.items()):
+    receipt = cache.load_receipt(job.header.path(folder), job.provenance.digest)
+    if receipt and all(receipt.metrics.get(name) == code.digest for name, code in job.provenance.metrics.items()):
         return _load(job, folder)
     return None
 
@@ -42,7 +49,7 @@ def comparable(job: Job, folder: Path | None, any_version: bool = False) -> Reco
     if record is None or not record.measured_by.keys() >= job.metrics.keys():
         return None
     measured_by = record.metric_versions
-    same_metrics = all(measured_by[name] == code.version for name, code in job.metric_code.items())
+    same_metrics = all(measured_by[name] == code.version for name, code in job.provenance.metrics.items())
     return record if any_version or (same_metrics and record.versions == job.header.code) else None
 
 
@@ -61,8 +68,11 @@ def _is_same_run(earlier: Record, record: Record) -> bool:
 
 def _merged(job: Job, earlier: Record, record: Record) -> Record:
     known, versions = job.registry.metrics, earlier.metric_versions
-    dropped = {name for name in versions.keys() & known.keys() if known.code(known[name]).version != versions[name]}
-    dropped |= record.measured_by.keys()
+    dropped = set(record.measured_by)
+    for label, version in versions.items():
+        metric = known.get(label.partition(" ")[0])  # its settings follow its name
+        if metric and known.code(metric).version != version:
+            dropped.add(label)
     if earlier.header.machine != record.header.machine:
         dropped |= {name for name, cost in earlier.costs.items() if not cost.portable}
     kept = earlier.model_copy(update={"measured_by": versions}).without(dropped)

@@ -15,7 +15,8 @@ class Measure:
     """What every kind declares. A subclass is a dataclass."""
 
     version: ClassVar[int]  # raise it when its definition changes. Without one, every edit counts
-    tasks: ClassVar[tuple[str, ...]] = ()  # empty: every task
+    tasks: ClassVar[tuple[str, ...]] = ()  # empty: every task whose outcome it reads
+    reads: ClassVar[tuple[type, ...]] = (object,)  # the types of `trial.outcome` that it can measure
     unit: ClassVar[str] = ""
     better: ClassVar[Literal["higher", "lower"] | None] = None  # None: it ranks nothing
 
@@ -30,7 +31,6 @@ class Ratio(NamedTuple):
 class Metric(Measure, ABC):
     """A score of each episode."""
 
-    ranks: ClassVar[tuple[str, ...]] = ()  # the tasks whose headline it is; the first to claim one has it
     summary: ClassVar[bool] = False  # whether it stands beside the headline, or among the details
     logarithmic: ClassVar[bool] = False  # whether figures give it a logarithmic axis
 

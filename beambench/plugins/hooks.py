@@ -1,4 +1,4 @@
-"""The three hooks. Each returns names mapped to dataclasses, whose fields are the plugin's settings."""
+"""The four hooks. Each returns names mapped to dataclasses, whose fields are the plugin's settings."""
 
 from collections.abc import Mapping
 
@@ -16,6 +16,11 @@ def beambench_channel_sources() -> Mapping[str, type]:  # type: ignore[empty-bod
 @hookspec
 def beambench_beamformers() -> Mapping[str, type]:  # type: ignore[empty-body]
     """Subclasses of `beambench.Beamformer`, or plain functions, chosen by `algo=NAME`."""
+
+
+@hookspec
+def beambench_tasks() -> Mapping[str, type]:  # type: ignore[empty-body]
+    """Subclasses of `beambench.tasks.Task`, chosen by `task=NAME`."""
 
 
 @hookspec

@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 import sys
+from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,6 +15,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import pluggy
 
+from beambench import tasks
 from beambench.algorithms.base import Beamformer, Hardware
 from beambench.channels.source import Source
 from beambench.common.errors import BeambenchError, explain, unknown
@@ -24,9 +26,6 @@ from beambench.plugins.provenance import inputs
 from beambench.plugins.provenance.modules import built_in_packages
 from beambench.plugins.provenance.versions import Code
 from beambench.tasks.base import Task
-from beambench.tasks.downlink.link import Link
-from beambench.tasks.downlink.precoding import Precoding
-from beambench.tasks.tracking.task import Tracking
 
 T = TypeVar("T")
 
@@ -45,8 +44,7 @@ class Catalog(dict[str, type[T]], Generic[T]):
         if len(owners := self.owners.get(name.lower(), [])) > 1:
             raise BeambenchError(f"{' and '.join(owners)} both name the {self.kind} '{name}'. Rename or remove one.")
         if name.lower() not in self:
-            error = unknown(self.kind, name, self)
-            raise error if self.base is Task else BeambenchError(f"{error} One of your own needs 'plugins=[FILE.py]'.")
+            raise BeambenchError(f"{unknown(self.kind, name, self)} One of your own needs 'plugins=[FILE.py]'.")
         return name.lower()
 
     def name_of(self, cls: type[T]) -> str:
@@ -58,7 +56,7 @@ class Catalog(dict[str, type[T]], Generic[T]):
 
     def checked_class(self, name: str, cls: Any) -> type[T]:
         if not (inspect.isclass(cls) and issubclass(cls, self.base) and _settings_are_fields(cls)):
-            bases = "Metric, Trace or Cost" if self.base is Measure else self.base.__name__
+            bases = {Measure: "Metric, Trace or Cost", Task: "tasks.Task"}.get(self.base, self.base.__name__)
             raise BeambenchError(
                 f"The {self.kind} '{name}' must be a subclass of beambench.{bases}, decorated with @dataclass."
             )
@@ -102,9 +100,9 @@ class Registry:
         self.sources = Catalog[Source]("dataset", Source)
         self.metrics = Catalog[Measure]("metric", Measure)
         self.tasks = Catalog[Task]("task", Task)
-        self.tasks.update(precoding=Precoding, link=Link, tracking=Tracking)
         self.broken: dict[str, str] = {}
 
+        self._add(tasks, _BUILT_IN)
         for point in _entry_points(_installation()):
             try:
                 self._add(_import(point), _BUILT_IN if _is_built_in(point) else point.value)
@@ -132,21 +130,22 @@ class Registry:
         manager.register(plugin)
         manager.check_pending()
         offers: list[tuple[Catalog[Any], pluggy.HookCaller]] = [
+            (self.tasks, manager.hook.beambench_tasks),
             (self.algorithms, manager.hook.beambench_beamformers),
             (self.sources, manager.hook.beambench_channel_sources),
             (self.metrics, manager.hook.beambench_metrics),
         ]
+        found = []
         with isolation.contained(), loose.importing_as([getattr(plugin, "__name__", "")]):
-            found = [
-                (catalog, name, functions.algorithm(item) if inspect.isfunction(item) else item)
-                for catalog, hook in offers
-                for named in hook()
-                for name, item in named.items()
-            ]
+            for catalog, hook in offers:
+                for name, item in ChainMap(*hook()).items():
+                    cls: Any = functions.algorithm(item) if inspect.isfunction(item) else item
+                    catalog.check(name, cls)
+                    found.append((catalog, name, cls))
+                    if catalog is self.tasks:  # for the next hook's functions
+                        functions.known_tasks[name] = cls
         if not found:
             raise BeambenchError("It names nothing. Decorate its hook with @beambench.hookimpl.")
-        for catalog, name, cls in found:
-            catalog.check(name, cls)
         for catalog, name, cls in found:
             catalog.add(name, cls, owner)
         for catalog, name, _ in found:

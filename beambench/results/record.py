@@ -77,7 +77,7 @@ class Header(_Model):
     """What was run: all that is known before the run."""
 
     task: Choice
-    task_version: int
+    task_version: int | str  # a digest stands in for one that is not declared
     dataset: Dataset
     algo: Choice
     instance: str | None = _added()  # tells a caller's object, such as a trained network, from others of its name

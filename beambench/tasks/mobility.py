@@ -1,6 +1,7 @@
 """Speeds and slot lengths, for the tasks in which users move."""
 
 import math
+from typing import NamedTuple
 
 from scipy.constants import speed_of_light
 
@@ -8,22 +9,27 @@ from beambench.channels.source import Description
 from beambench.common.errors import UnsupportedError
 from beambench.tasks.base import Condition
 
-Timing = tuple[tuple[float, ...] | None, float | None]  # task.speed_kmh and task.slot_ms
+
+class Timing(NamedTuple):
+    """Both are None if the users stand still, or move as they were recorded."""
+
+    speed_kmh: tuple[float, ...] | None
+    slot_ms: float | None
 
 
 def resolve(
     data: Description, speeds: tuple[float, ...] | None, slot_ms: float | None, usual: tuple[float, ...]
 ) -> Timing:
-    """Both with their defaults filled in. A recording moves as it was recorded, so there both stay None."""
+    """With the defaults filled in."""
     if data.motion is None:
         raise UnsupportedError("The dataset has no time axis, so its users cannot move. Choose another dataset.")
     if data.motion == "recorded" or data.carrier_hz is None:
         if speeds or slot_ms:
             raise UnsupportedError("A recording moves as it was recorded. Leave task.speed_kmh and task.slot_ms unset.")
-        return None, None
+        return Timing(None, None)
     # Slots halve as the carrier doubles, or at mmWave every method would fail at every speed.
     halvings = round(math.log2(data.carrier_hz / 3.5e9)) if data.carrier_hz > 7.2e9 else 0
-    return speeds or usual, slot_ms or 0.125 / 2**halvings
+    return Timing(speeds or usual, slot_ms or 0.125 / 2**halvings)
 
 
 def metres_per_slot(speed_kmh: float, slot_ms: float) -> float:

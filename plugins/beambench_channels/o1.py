@@ -1,7 +1,8 @@
 """The DL-HBF paper's set-up: DeepMIMO's O1 street at each of its carriers, and a replica of it at 60 GHz."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
 from torch import Tensor
 
@@ -58,7 +59,7 @@ class O1(_PaperSplit, Preset):
 
     origin: Literal["auto", "deepmimo", "replica"] = "auto"
 
-    def resolve(self, task: str) -> beambench.Source:
+    def resolve(self, defaults: Mapping[str, Any]) -> beambench.Source:
         if self.origin == "deepmimo" or (self.origin == "auto" and (self.path or find(self._name))):
             return replace(self, origin="deepmimo")
         if self.path or self.receivers or (self.base_station or "BS1").upper() not in ("BS1", "TX_1"):

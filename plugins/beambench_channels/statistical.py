@@ -1,6 +1,7 @@
 """The textbook random channels."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
@@ -41,12 +42,14 @@ class Rayleigh(beambench.Source):
         return beambench.Channels(values)
 
 
-# Each task's paper has its own version of the model.
-_SETTINGS = ("clusters", "cluster_rays", "spread_deg", "sector_deg", "unit_power", "two_sided")
-_MODELS: dict[str, tuple[Any, ...]] = {
-    "precoding": (3, 1, 0.0, 90.0, False, False),
-    "tracking": (1, 8, 10.0, 60.0, True, False),
-    "link": (5, 10, 10.0, 180.0, False, True),
+# The DL-HBF paper's version of the model. A task may have other defaults.
+_USUAL = {
+    "clusters": 3,
+    "cluster_rays": 1,
+    "spread_deg": 0.0,
+    "sector_deg": 90.0,
+    "unit_power": False,
+    "two_sided": False,
 }
 
 
@@ -66,8 +69,8 @@ class Clustered(beambench.RaySource):
     def carrier_hz(self) -> float:
         return self.carrier_ghz * 1e9
 
-    def resolve(self, task: str) -> Self:
-        usual = dict(zip(_SETTINGS, _MODELS[task], strict=True))
+    def resolve(self, defaults: Mapping[str, Any]) -> Self:
+        usual = {name: defaults.get(name, value) for name, value in _USUAL.items()}
         usual["two_sided"] |= self.array == "planar" or self.array_axis == "z"  # level rays cannot tell rows apart
         return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import beambench
 from beambench.linalg import interleaved, matmul, phasor
-from beambench.tasks import TrackingTrial
+from beambench.tasks import Track, TrackingTrial
 
 SYMBOLS = 16  # for each user and episode; a multiple of the amplitude levels
 SAMPLES = 20  # at most this many slots or subcarriers of an episode, evenly spaced
@@ -55,6 +55,7 @@ def _thresholds(levels: int) -> tuple[Tensor, Tensor]:
 
 class _BER(beambench.Metric):
     bits: ClassVar[int]
+    reads = (beambench.Outcome, Track)
     better, logarithmic = "lower", True
 
     def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:

@@ -24,17 +24,18 @@ def sinr_db(outcome: beambench.Outcome | Track) -> Tensor:
 class SumRate(PrecodingMetric):
     """Σ log2(1 + SINR) over the users."""
 
-    unit, better, ranks = "bit/s/Hz", "higher", ("precoding",)
+    unit, better = "bit/s/Hz", "higher"
 
     def measure(self, trial: beambench.Trial) -> Tensor:
-        return trial.outcome.rate
+        outcome: beambench.Outcome = trial.outcome
+        return outcome.rate
 
 
 @dataclass
 class SpectralEfficiency(beambench.Metric):
     """A link's log2 det, averaged over subcarriers; a tracker's log2(1 + SINR), over the scored slots."""
 
-    tasks, ranks = ("link", "tracking"), ("link",)
+    tasks = ("link", "tracking")
     unit, better, summary = "bit/s/Hz", "higher", True
 
     def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:
@@ -66,6 +67,7 @@ class MinRate(PrecodingMetric):
 class SINR(beambench.Metric):
     """The mean SINR of the users or streams, averaged over slots, subcarriers and episodes in dB."""
 
+    reads = (beambench.Outcome, Track)
     unit, better = "dB", "higher"
 
     def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:

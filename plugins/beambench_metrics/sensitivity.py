@@ -6,7 +6,7 @@ from torch import Tensor
 
 import beambench
 from beambench.linalg import abs2, mmse
-from beambench.tasks import TrackingTrial
+from beambench.tasks import Track, TrackingTrial
 from beambench_metrics.rates import PrecodingMetric, sinr_db
 
 CSI_NMSE = 0.1
@@ -26,6 +26,7 @@ def _perfect_and_perturbed(trial: beambench.Trial) -> tuple[beambench.Outcome, b
 class Robustness(beambench.Metric):
     """Mean SINR at csi_nmse 0.1 over mean SINR with perfect CSI."""
 
+    reads = (beambench.Outcome, Track)
     better = "higher"
 
     def measure(self, trial: beambench.Trial | TrackingTrial) -> beambench.Ratio:
@@ -37,6 +38,7 @@ class Robustness(beambench.Metric):
 class PerturbedSINR(beambench.Metric):
     """SINR at csi_nmse 0.1. A poor precoder has little to lose, so read robustness beside this."""
 
+    reads = (beambench.Outcome, Track)
     unit, better = "dB", "higher"
 
     def measure(self, trial: beambench.Trial | TrackingTrial) -> Tensor:

@@ -19,7 +19,7 @@ class TrackingMetric(beambench.Metric):
 class SINRLoss(TrackingMetric):
     """10·log10(optimum / SINR), averaged over the scored slots."""
 
-    unit, better, ranks = "dB", "lower", ("tracking",)
+    unit, better = "dB", "lower"
 
     def measure(self, trial: TrackingTrial) -> Tensor:
         return trial.outcome.loss_db.mean(-1)

@@ -36,7 +36,7 @@ def numbered(*shape):
     return np.arange(1, np.prod(shape) + 1).reshape(*shape, 1) + 0j
 
 
-def numbers(source, split, users, slots, window=None, take=0, episodes=200):
+def numbers(source, split, users, slots, window=None, redraw=0, episodes=200):
     """[episode, slot, user]"""
     loader = Loader.open(source, split, beambench.Sizes(users, 1, slots), 0, episodes)
     return loader.window(window or range(slots), None, redraw=take).draw()[0][:, :, 0, :, 0, 0].real.long()
@@ -87,7 +87,7 @@ def test_another_take_changes_every_user_and_keeps_them_apart(users, length, gro
 
 def test_another_take_changes_users_who_stand_still():
     still = recorded(numbered(3)[None].repeat(40, 0), "slot user antenna", ALL)
-    assert (numbers(still, "test", 3, 5) != numbers(still, "test", 3, 5, take=1)).all()
+    assert (numbers(still, "test", 3, 5) != numbers(still, "test", 3, 5, redraw=1)).all()
 
 
 def test_the_gain_is_the_mean_over_antennas_subcarriers_and_settling_slots_only():

@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, stats
 
 import beambench
-from beambench.jobs.arena import Arena
+from beambench.jobs.job import Job
 from beambench.report import text
 from beambench.results import overall
 from beambench.results.board import boards
@@ -60,7 +60,10 @@ def test_a_file_has_one_scale_however_many_episodes_are_tested(channels, power, 
 def test_users_drawn_from_positions_have_one_scale_too(channels, folds):
     np.save("H.npy", channels[:, 0])
     dataset = FILE | {"axes": ["episode", "antenna"]}
-    few, usual = (Arena.of({"dataset": dataset, "task": {"episodes": n, "folds": folds}}).stage for n in (4, None))
+    few, usual = (
+        Job.without_algorithm({"dataset": dataset, "task": {"episodes": n, "folds": folds}}).evaluator
+        for n in (4, None)
+    )
     assert few.mean_gain == usual.mean_gain
     assert few.fit_identity == usual.fit_identity
 

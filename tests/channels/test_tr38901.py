@@ -12,10 +12,9 @@ from scipy.constants import speed_of_light
 from scipy.stats import ks_2samp
 
 import beambench
-from beambench import abs2
 from beambench.channels import Array
 from beambench.channels import rays as synthesiser
-from beambench.linalg import phasor
+from beambench.linalg import abs2, phasor
 from beambench.tasks.downlink.link import Link
 from beambench_channels.tr38901 import CDL, RMa, UMa, UMi, clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import large_scale

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import beambench
 from beambench.algorithms import iterate
-from beambench.jobs.checks.specimens import MadeUp, Subject
+from beambench.jobs.checks.subject import MadeUp, Subject
 from beambench.jobs.job import Job
 from beambench.plugins.registry import Registry
 from beambench_metrics import costs

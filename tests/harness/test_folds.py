@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import beambench
-from beambench.jobs.arena import Arena
+from beambench.jobs.job import Job
 from support import gaussian, quick_run
 
 ALL = {"episodes": None, "train_episodes": None}
@@ -40,7 +40,7 @@ def test_each_episode_of_a_file_is_tested_once_by_a_fit_that_never_saw_it():
 
 
 def test_a_sites_folds_are_regions_that_share_no_position():
-    source = Arena.of({"dataset": "o1_60"}).source
+    source = Job.without_algorithm({"dataset": "o1_60"}).source
     splits = ("train", "validation", "test")
     folds = [{split: source.fold(index, 4)._groups(split, 4).flatten() for split in splits} for index in range(4)]
     assert torch.equal(torch.cat([fold["test"] for fold in folds]), torch.arange(610 * 181))

@@ -11,7 +11,6 @@ import torch
 import beambench
 from beambench.common import limits
 from beambench.jobs import fitting
-from beambench.jobs.arena import Arena
 from beambench.jobs.export import export
 from beambench.jobs.job import Job
 from beambench.jobs.scoring import Scores
@@ -74,7 +73,7 @@ def test_what_fits_is_admitted(algo, task, metrics):
 
 @pytest.mark.parametrize("name", ["big.mat", "big.npz"])
 def test_an_export_that_cannot_fit_is_refused(name, tmp_path):
-    arena = Arena.of({"dataset": "rayleigh", "task": {"episodes": 2_000_000, "snr_db": SNRS}})
+    arena = Job.without_algorithm({"dataset": "rayleigh", "task": {"episodes": 2_000_000, "snr_db": SNRS}})
     with pytest.raises(beambench.UnsupportedError, match=r"GB of memory.*task\.snr_db"):
         export(arena, tmp_path / name, "")
     assert not (tmp_path / name).exists()
@@ -124,15 +123,15 @@ def test_an_analog_stage_is_not_copied_for_each_subcarrier():
 
 def test_training_channels_are_not_held_twice():
     task = {"antennas": 256, "users": 16, "train_episodes": 2500}
-    board = Arena.of({"dataset": "rayleigh", "task": task}).stage
+    board = Job.without_algorithm({"dataset": "rayleigh", "task": task}).evaluator
     assert peak_bytes(lambda: board.examples(board.loader("train"))) < 1.5 * 16 * 256 * 16 * 2000
 
 
 def test_many_users_on_one_antenna_are_tracked_in_smaller_chunks():
-    board = Arena.of(
+    board = Job.without_algorithm(
         {"dataset": "rayleigh", "task": {"name": "tracking", "antennas": 1, "users": 32, "episodes": 5000}}
     )
-    episodes = len(next(board.stage.chunks(board.stage.loader("test"))))
+    episodes = len(next(board.evaluator.chunks(board.evaluator.loader("test"))))
     assert 16 * episodes * 100 * 32**2 < 2**30  # the users' Gram matrices
 
 

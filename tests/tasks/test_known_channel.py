@@ -18,7 +18,7 @@ GENIE = {"name": "mvdr", "channel_forgetting": 0, "covariance_forgetting": 0, "l
 @given(st.integers(1, 9), st.integers(1, 4), st.integers(1, 16))
 def test_a_slot_gives_the_channel_and_the_covariance_of_interference_and_noise(antennas, users, pilots):
     task = KNOWN | {"antennas": antennas, "users": users, "pilots": pilots, "delay": 0}
-    stage = Job.from_config({"algo": "mvdr", "dataset": "rayleigh", "task": task, "out": None}).stage
+    stage = Job.from_config({"algo": "mvdr", "dataset": "rayleigh", "task": task, "out": None}).evaluator
     [clip] = stage.examples(stage.loader("train")).clips()
     estimate, interference = channel_and_interference(clip.snapshots, clip.pilots)
     others, count = clip.channel[:, :, 1:], max(pilots, users + antennas)

@@ -13,7 +13,7 @@ from scipy.special import j0
 
 import beambench
 from beambench.channels import Random
-from beambench.jobs.fitting import admit, fit
+from beambench.jobs.fitting import fit, prepare
 from beambench.jobs.job import Job
 from beambench.linalg import abs2
 from beambench.tasks.tracking.clip import optimal_sinr
@@ -38,7 +38,7 @@ def run(algo, dataset="clustered", metrics=(), out=None, **task):
 @pytest.mark.parametrize("name", algorithms("tracking"))
 def test_future_slots_leave_past_weights_unchanged_and_none_beats_the_optimum(name):
     job = Job.from_config({"algo": brief(name), "dataset": "clustered", "task": SMALL, "out": None})
-    admit(job)
+    prepare(job)
     fit(job)
     [clip] = job.evaluator.examples(job.evaluator.loader("train")).clips()
     other = clip.snapshots.clone()

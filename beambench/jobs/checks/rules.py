@@ -3,27 +3,18 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import get_args
 
 import torch
 from torch import Tensor
 
 from beambench.algorithms import tuning
-from beambench.common import settings
 from beambench.common.errors import BeambenchError, UnsupportedError, explain
 from beambench.jobs.cache import packed
-from beambench.jobs.checks.specimens import HardCase, MadeUp, Subject, scores, trials
+from beambench.jobs.checks.subject import HardCase, MadeUp, Subject, scores, trials
 from beambench.jobs.fitting import fit, restore
+from beambench.tasks import SnapshotTask
 
-_OTHER_SIZES: dict[str, list[dict[str, Any]]] = {
-    "precoding": [
-        {"antennas": 12, "users": 3, "rf_chains": 4},
-        {"antennas": 4, "users": 1, "rf_chains": 1},
-        {"antennas": 4, "users": 6, "rf_chains": 4},
-    ],
-    "link": [{"antennas": 12, "user_antennas": 6, "streams": 2, "rf_chains": 3}, {"user_antennas": 1, "streams": 1}],
-    "tracking": [{"antennas": 4, "users": 6, "pilots": 3}, {"antennas": 12, "users": 1, "pilots": 1}],
-}
 _OR_REFUSE = "If it cannot serve that, raise beambench.UnsupportedError in `prepare`."
 
 
@@ -48,13 +39,13 @@ def shapes_and_constraints(subject: Subject) -> None:
 
 
 def other_sizes(subject: Subject) -> None:
-    for sizes in _OTHER_SIZES[subject.task]:
+    for sizes in subject.task.check_cases:
         with _case(" ".join(f"task.{name}={value}" for name, value in sizes.items()), _OR_REFUSE):
             scores(subject.fitted(**sizes))
 
 
 def quantised_phases(subject: Subject) -> None:
-    if subject.usual.algorithm.hardware == "digital":
+    if subject.usual.algorithm.hardware == "digital" or not hasattr(subject.task, "phase_bits"):
         raise UnsupportedError("It has no phase shifters.")
     with _case("task.phase_bits=2", _OR_REFUSE):
         scores(subject.fitted(phase_bits=2))
@@ -78,8 +69,8 @@ def independence_of_batch(subject: Subject) -> None:
 
 
 def invariance_to_scale(subject: Subject) -> None:
-    if subject.task == "tracking":
-        raise UnsupportedError("A tracker's inputs always have noise of power 1.")
+    if not isinstance(subject.usual.task, SnapshotTask):
+        raise UnsupportedError("Its inputs always have noise of power 1.")
     scale, levels = 2.0**-23, [condition["snr_db"] for condition in subject.usual.evaluator.conditions]
     faint = subject.fitted(
         MadeUp(scale=scale), normalize="none", snr_db=[level - 20 * math.log10(scale) for level in levels]
@@ -90,16 +81,15 @@ def invariance_to_scale(subject: Subject) -> None:
 
 
 def causality(subject: Subject) -> None:
-    if subject.task != "tracking":
-        raise UnsupportedError("It sees one instant.")
     job = subject.usual
-    sizes = job.task.sizes("test")
+    sizes = job.evaluator.splits.sizes("test")
     turn = (sizes.settling + sizes.slots) // 2
-    earlier = slice(turn - sizes.settling - settings.values(job.task)["delay"])
-    # The first run only shows the future, to a tracker that would remember it.
-    runs = [trials(job, on)[0].outcome.sinr[:, earlier] for on in (job, job, *[subject.job(MadeUp(turn=turn))] * 2)]
+    runs = []
+    for on in (job, subject.job(MadeUp(turn=turn))):
+        trials(job, on)  # this run only shows the future, to an algorithm that would remember it
+        runs.append(job.evaluator.scores_before(turn, trials(job, on)[0]))
     cure = "Keep all that it remembers in the state that `update` returns, and nothing on `self`."
-    _same(runs[1], runs[3], "Its weights depend on later slots", cure)
+    _same(runs[0], runs[1], "Its weights depend on later slots", cure)
 
 
 def hard_channels(subject: Subject) -> None:

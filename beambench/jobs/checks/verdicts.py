@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from beambench.common.errors import BeambenchError, UnsupportedError, explain
-from beambench.jobs.arena import running
 from beambench.jobs.checks.rules import RULES
-from beambench.jobs.checks.specimens import MadeUp, Subject
+from beambench.jobs.checks.subject import MadeUp, Subject
 from beambench.jobs.job import Job
+from beambench.plugins.provenance.versions import running
 
 
 class Verdict(NamedTuple):
@@ -38,7 +38,9 @@ def verdicts(config: Mapping[str, Any]) -> Iterator[Verdict]:
 
 def _apply(rule: Any, subject: Subject) -> tuple[Literal["ok", "n/a", "FAILED"], str]:
     try:
-        with running([job.code for job in reversed(subject.given.family)]):
+        subject.given.options.check_device()
+        codes = [job.provenance.algorithm for job in reversed(subject.given.family)]
+        with running([subject.given.registry.tasks.code(subject.task), *codes]):
             rule(subject)
     except UnsupportedError as error:
         return "n/a", str(error)

@@ -18,8 +18,8 @@ from hydra.types import HydraContext
 
 from beambench.common.errors import BeambenchError, explain
 from beambench.common.files import cache_folder
-from beambench.jobs.arena import Options
 from beambench.jobs.job import Job
+from beambench.jobs.options import Options
 from beambench.jobs.sweep import folder as folders
 from beambench.jobs.sweep.attempt import already_done
 from beambench.jobs.sweep.configuration import hydra_session, quoted
@@ -46,7 +46,7 @@ def launch(
     for index, config in enumerate(configs):
         with suppress(Exception, SystemExit):  # the job itself will report it
             job = Job.from_config(config)
-            if job.built_in and not job.options.plugins:
+            if job.provenance.built_in and not job.options.plugins:
                 built_in.add(index)
             if resume and (done := already_done(job)):
                 summary.add(index, done)

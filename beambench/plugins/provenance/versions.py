@@ -3,15 +3,13 @@
 import os
 import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 from beambench.common.digests import digest
-from beambench.plugins import loose
-from beambench.plugins.provenance.contents import origin
-from beambench.plugins.provenance.modules import (
-from beambench import loose
-from beambench.common.digests import digest
-from beambench.plugins.provenance import contents
+from beambench.plugins import isolation, loose
+from beambench.plugins.provenance import contents, inputs
 from beambench.plugins.provenance.contents import origin
 from beambench.plugins.provenance.modules import (
     SourceFile,
@@ -89,3 +87,14 @@ def _is_in_a_file(cls: type) -> bool:
     for name in cls.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is origin(cls)
+
+
+@contextmanager
+def running(codes: list[Code]) -> Iterator[None]:
+    """For calls of these plugins, in the last one's state. Each has its own neighbours; what they open is noted."""
+    with ExitStack() as stack:
+        if outside := [code for code in codes if not code.built_in]:
+            stack.enter_context(loose.importing_as(module for code in outside for module in code.modules))
+            stack.enter_context(inputs.watching())
+        stack.enter_context(isolation.running(codes[-1].cls))
+        yield

@@ -9,6 +9,7 @@ from torch import Tensor
 from beambench.algorithms.base import Hardware, Hybrid
 from beambench.common.errors import InvalidOutputError, UnsupportedError
 from beambench.linalg import abs2
+from beambench.tasks.snapshot import checked
 
 TOLERANCE = 1e-4  # relative: room for single-precision rounding, worth 0.0004 dB
 
@@ -23,7 +24,7 @@ class FrontEnd:
     phase_bits: int | None
     setting: str = "task.antennas"  # which one gave `antennas`
 
-    def admit(self, streams: int, streams_setting: str) -> None:
+    def validate(self, streams: int, streams_setting: str) -> None:
         if self.hardware == "digital":
             return
         if self.rf_chains > self.antennas:
@@ -45,21 +46,23 @@ class FrontEnd:
 
     def checked(self, output: object, name: str, **axes: int) -> Tensor:
         """The overall matrix, as a complex128 copy. `axes` are all but the antenna: batch first, column last."""
-        *leading, columns = axes.items()
-        antenna, rf_chain = ("antenna", self.antennas), ("rf_chain", self.rf_chains)
+        *others, last = axes
+        leading, column = {axis: axes[axis] for axis in others}, {last: axes[last]}
         if self.hardware == "digital":
             if isinstance(output, Hybrid):
                 raise InvalidOutputError('It returned a Hybrid. Declare its hardware, e.g. "fully_connected".')
-            return _matrix(output, name, *leading, antenna, columns)
+            return checked(output, name, **leading, antenna=self.antennas, **column)
         if not isinstance(output, Hybrid):
             raise InvalidOutputError(
                 f"Its hardware is {self.hardware}, so it must return beambench.Hybrid(analog, baseband)."
             )
-        analog = _matrix(output.analog, f"analog {name}", leading[0], antenna, rf_chain)
+        analog = checked(
+            output.analog, f"analog {name}", batch=axes["batch"], antenna=self.antennas, rf_chain=self.rf_chains
+        )
         self._check_phase_shifters(analog, name)
         if self.phase_bits:  # as the shifters set it, or a baseband could steer by the rounding errors of equal beams
             analog = quantize(analog.sgn(), self.phase_bits) / math.sqrt(self.antennas)
-        baseband = _matrix(output.baseband, f"baseband {name}", *leading, rf_chain, columns)
+        baseband = checked(output.baseband, f"baseband {name}", **leading, rf_chain=self.rf_chains, **column)
         return torch.einsum("bar,b...rc->b...ac", analog, baseband)
 
     def _check_phase_shifters(self, analog: Tensor, name: str) -> None:
@@ -103,16 +106,3 @@ def check_power(precoder: Tensor) -> None:
             f"Its precoder has power {power:.5g}, over the budget of 1. "
             "Scale it to ‖F‖_F <= 1, e.g. with beambench.equal_power."
         )
-
-
-def _matrix(value: object, name: str, *axes: tuple[str, int]) -> Tensor:
-    names, shape = zip(*axes, strict=True)
-    if not isinstance(value, Tensor):
-        raise InvalidOutputError(f"Its {name} is a {type(value).__name__}. Return a torch.Tensor.")
-    if value.shape != shape:
-        raise InvalidOutputError(
-            f"Its {name} has shape {list(value.shape)}. Return [{', '.join(names)}] = {list(shape)}."
-        )
-    if not value.isfinite().all():
-        raise InvalidOutputError(f"Its {name} holds NaN or infinity. Look for a singular matrix or a zero norm.")
-    return value.detach().to(torch.complex128, copy=True)

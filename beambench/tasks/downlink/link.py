@@ -2,24 +2,24 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Annotated, ClassVar, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from beambench.algorithms.base import Beamformer, Hybrid
-from beambench.channels.source import Sizes, Source, Split
+from beambench.algorithms.functions import FunctionAdapter, pair
+from beambench.channels.source import Description, Sizes, Source
 from beambench.common.errors import InvalidOutputError, UnsupportedError
 from beambench.common.randomness import Random
 from beambench.linalg import equal_power, rate, sinr
-from beambench.tasks.base import MAX_ANTENNAS, size
+from beambench.tasks.base import MAX_ANTENNAS
+from beambench.tasks.downlink.base import DownlinkSetup, DownlinkTask, Outcome
 from beambench.tasks.downlink.hardware import FrontEnd, check_power
-from beambench.tasks.downlink.stage import TransmitStage, TransmitTask
-from beambench.tasks.downlink.trial import Outcome, TransmitExamples, TransmitSetup
+from beambench.tasks.splits import size
 
 MAX_SUBCARRIERS = 4096
 _AT_ONCE = 2**19  # channel entries to which an answer is applied together
@@ -27,7 +27,9 @@ _RANK_TOLERANCE = 1e-10  # on the eigenvalues of WᴴW: a direction this weak is
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinkSetup(TransmitSetup):
+class LinkSetup(DownlinkSetup):
+    """The sizes and conditions of a link's run, which `prepare` gets."""
+
     user_antennas: int
     subcarriers: int
     streams: int
@@ -70,42 +72,118 @@ class LinkBeamformer(Beamformer, ABC):
 
     @property
     def uses_noise(self) -> bool:
-        """False if `design` ignores `problem.noise`: it is then called once for all of a run's SNRs."""
+        """False if its answers ignore `problem.noise`. It is then called once for all of a run's SNRs."""
         return True
 
     @abstractmethod
     def design(self, problem: LinkProblem) -> Transceiver: ...
 
 
-class LinkExamples(TransmitExamples[LinkSetup]):
-    """Channels are [episode, subcarrier, user_antenna, antenna]."""
+class _Function(FunctionAdapter, LinkBeamformer):
+    @classmethod
+    def offers(cls, task: type) -> tuple[str, ...]:
+        return "noise", "streams", "rf_chains", "phase_bits"
 
-    def problem(self, snr_db: float) -> LinkProblem:
-        return LinkProblem(*self._posed(snr_db), self.setup)
+    def design(self, problem: LinkProblem) -> Transceiver:
+        answer = self.answer_batch(problem.channel, problem.noise, **vars(problem.setup))
+        return Transceiver(*map(self.as_declared, pair(answer, "precoder, combiner")))
+
+
+@dataclass(frozen=True)
+class Link(DownlinkTask):
+    """Point-to-point MIMO-OFDM. Unless set: 64 x 16 antennas, 2 streams, 1 subcarrier, 500 test episodes."""
+
+    headline = "spectral_efficiency"
+    function_adapter = _Function
+    usual_episodes = (500, 2000)
+    dataset_defaults: ClassVar[Mapping[str, Any]] = {  # Yu et al.'s clustered model
+        "clusters": 5,
+        "cluster_rays": 10,
+        "spread_deg": 10.0,
+        "sector_deg": 180.0,
+        "two_sided": True,
+    }
+    check_settings: ClassVar[Mapping[str, Any]] = {"antennas": 8, "user_antennas": 4, "subcarriers": 3}
+    check_cases: ClassVar[list[Mapping[str, Any]]] = [
+        {"antennas": 12, "user_antennas": 6, "streams": 2, "rf_chains": 3},
+        {"user_antennas": 1, "streams": 1},
+    ]
+
+    user_antennas: Annotated[int, Field(ge=1, le=MAX_ANTENNAS)] | None = None
+    subcarriers: Annotated[int, Field(ge=1, le=MAX_SUBCARRIERS)] | None = None
+    subcarrier_khz: Annotated[float, Field(gt=0, le=1e6)] = 120.0  # the spacing, for simulated channels
+    streams: Annotated[int, Field(ge=1, le=MAX_ANTENNAS)] | None = None
+
+    def sizes(self, data: Description) -> Sizes:
+        return Sizes(
+            users=1,
+            antennas=size("antennas", self.antennas, data.antennas, 64, MAX_ANTENNAS),
+            user_antennas=size("user_antennas", self.user_antennas, data.user_antennas, 16, MAX_ANTENNAS),
+            subcarriers=size("subcarriers", self.subcarriers, data.subcarriers, 1, MAX_SUBCARRIERS),
+            spacing_hz=1000 * self.subcarrier_khz,
+        )
+
+    def channel(self, values: Tensor) -> Tensor:
+        return values[:, :, 0]
+
+    def setup(self, sizes: Sizes, source: Source, common: Mapping[str, Any]) -> LinkSetup:
+        most = min(sizes.antennas, sizes.user_antennas)
+        streams = self.streams or min(2, most)
+        if streams > most:
+            raise UnsupportedError(
+                f"{sizes.antennas} x {sizes.user_antennas} antennas cannot carry {streams} streams. Lower task.streams."
+            )
+        return LinkSetup(
+            **common,
+            rf_chains=self.rf_chains or streams,
+            phase_bits=self.phase_bits,
+            user_antennas=sizes.user_antennas,
+            subcarriers=sizes.subcarriers,
+            streams=streams,
+            user_rows=source.user_rows(sizes.user_antennas),
+        )
+
+    def validate(self, algorithm: Beamformer, setup: LinkSetup) -> None:
+        for end in setup.front_ends(algorithm):
+            end.validate(setup.streams, "task.streams")
+
+    def problem(self, channel: Tensor, noise: Tensor, random: Random, setup: LinkSetup) -> LinkProblem:
+        return LinkProblem(channel, noise, random, setup)
 
     def answer(self, algorithm: LinkBeamformer, problem: LinkProblem) -> object:
         return algorithm.design(problem)
 
-    def serves_every_snr(self, algorithm: LinkBeamformer) -> bool:
-        return not algorithm.uses_noise
+    def uses_noise(self, algorithm: LinkBeamformer) -> bool:
+        return algorithm.uses_noise
 
-    def applied(self, algorithm: LinkBeamformer, answer: object) -> Callable[[float], Outcome]:
+    def apply(self, answer: object, channel: Tensor, algorithm: LinkBeamformer, setup: LinkSetup) -> tuple[Tensor, ...]:
+        """The checked precoder F, the gains WᴴHF, and the powers of their modes."""
         if not isinstance(answer, Transceiver):
             raise InvalidOutputError("It must return beambench.Transceiver(precoder, combiner).")
-        setup, device = self.setup, self.later.device
-        axes = {"batch": len(self.later), "subcarrier": setup.subcarriers, "stream": setup.streams}
+        axes = {"batch": len(channel), "subcarrier": setup.subcarriers, "stream": setup.streams}
         station, user = setup.front_ends(algorithm)
-        precoder = station.checked(answer.precoder, "precoder", **axes).to(device)
+        precoder = station.checked(answer.precoder, "precoder", **axes).to(channel.device)
         check_power(precoder)
-        combiner = user.checked(answer.combiner, "combiner", **axes).to(device)
+        combiner = user.checked(answer.combiner, "combiner", **axes).to(channel.device)
         gains = precoder.new_empty(*precoder.shape[:2], setup.streams, setup.streams)
         modes = precoder.real.new_empty(gains.shape[:-1])
-        size = max(1, _AT_ONCE // self.later[:, 0].numel())
-        for part in (slice(start, start + size) for start in range(0, setup.subcarriers, size)):
+        step = max(1, _AT_ONCE // channel[:, 0].numel())
+        for start in range(0, setup.subcarriers, step):
+            part = slice(start, start + step)
             unit = equal_power(combiner[:, part]) * math.sqrt(setup.streams)
-            gains[:, part] = unit.mH @ (self.later[:, part] @ precoder[:, part])
+            gains[:, part] = unit.mH @ (channel[:, part] @ precoder[:, part])
             modes[:, part] = _mode_powers(gains[:, part], unit)
-        return lambda noise: Outcome(precoder, gains, sinr(gains, noise), rate(modes / noise).sum(-1).mean(-1))
+        return precoder, gains, modes
+
+    def outcome(self, answer: tuple[Tensor, ...], channel: Tensor, noise: float) -> Outcome:
+        precoder, gains, modes = answer
+        return Outcome(precoder, gains, sinr(gains, noise), rate(modes / noise).sum(-1).mean(-1))
+
+    def outcome_entries(self, setup: LinkSetup) -> int:
+        return setup.subcarriers * setup.streams * (setup.antennas + setup.streams)
+
+    def working_entries(self, setup: LinkSetup) -> int:
+        return setup.phase_shifters
 
 
 def _mode_powers(gains: Tensor, combiner: Tensor) -> Tensor:
@@ -117,60 +195,3 @@ def _mode_powers(gains: Tensor, combiner: Tensor) -> Tensor:
     whitening = torch.where(noise_powers > _RANK_TOLERANCE, noise_powers.rsqrt(), 0)
     powers: Tensor = torch.linalg.svdvals(whitening[..., None] * (directions.mH @ gains)).square()
     return powers
-
-
-@dataclass(frozen=True)
-class Link(TransmitTask):
-    """Point-to-point MIMO-OFDM. Unless set: 64 x 16 antennas, 2 streams, 1 subcarrier, 500 test episodes."""
-
-    user_antennas: Annotated[int, Field(ge=1, le=MAX_ANTENNAS)] | None = None
-    subcarriers: Annotated[int, Field(ge=1, le=MAX_SUBCARRIERS)] | None = None
-    subcarrier_khz: Annotated[float, Field(gt=0, le=1e6)] = 120.0  # the spacing, for simulated channels
-    streams: Annotated[int, Field(ge=1, le=MAX_ANTENNAS)] | None = None
-
-    def resolve(self, source: Source) -> Self:
-        data = source.describe()
-        antennas = size("antennas", self.antennas, data.antennas, 64, MAX_ANTENNAS)
-        user_antennas = size("user_antennas", self.user_antennas, data.user_antennas, 16, MAX_ANTENNAS)
-        subcarriers = size("subcarriers", self.subcarriers, data.subcarriers, 1, MAX_SUBCARRIERS)
-        streams = self.streams or min(2, antennas, user_antennas)
-        if streams > min(antennas, user_antennas):
-            raise UnsupportedError(
-                f"{antennas} x {user_antennas} antennas cannot carry {streams} streams. Lower task.streams."
-            )
-        sized = replace(self, antennas=antennas, user_antennas=user_antennas, subcarriers=subcarriers, streams=streams)
-        sized = replace(sized, rf_chains=self.rf_chains or streams)
-        return sized._with_timing(data)._with_normalization(source)._with_episodes(source, test=500, train=2000)
-
-    def sizes(self, split: Split) -> Sizes:
-        axes = (self.antennas or 0, self.delay + 1, self.subcarriers or 0, self.user_antennas or 0)
-        return Sizes(1, *axes, spacing_hz=1000 * self.subcarrier_khz)
-
-    def stage(self, source: Source, seed: int, fit_seed: int, device: torch.device) -> "_Stage":
-        return _Stage(self, source, seed, fit_seed, device)
-
-
-class _Stage(TransmitStage[Link]):
-    kind = LinkExamples
-
-    @cached_property
-    def setup(self) -> LinkSetup:
-        sizes = self.task.sizes("test")
-        return LinkSetup(
-            **self.common_setup,
-            user_antennas=sizes.user_antennas,
-            subcarriers=sizes.subcarriers,
-            streams=self.task.streams or 0,
-            user_rows=self.source.user_rows(sizes.user_antennas),
-        )
-
-    @property
-    def outcome_entries(self) -> int:
-        return self.setup.subcarriers * self.setup.streams * (self.setup.antennas + self.setup.streams)
-
-    def axes_used(self, values: Tensor) -> Tensor:
-        return values[:, :, 0]
-
-    def admit_hardware(self, algorithm: Beamformer) -> None:
-        for end in self.setup.front_ends(algorithm):
-            end.admit(self.setup.streams, "task.streams")

@@ -1,27 +1,28 @@
 """The precoding task: y = H F s + n for single-antenna users, with unit-power symbols and ‖F‖_F² <= 1."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Annotated, ClassVar, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
 from beambench.algorithms.base import Beamformer, Hybrid
-from beambench.channels.source import Sizes, Source, Split
+from beambench.algorithms.functions import FunctionAdapter
+from beambench.channels.source import Description, Sizes, Source
 from beambench.common.randomness import Random
 from beambench.linalg import rate, sinr
-from beambench.tasks.base import MAX_ANTENNAS, MAX_USERS, size
+from beambench.tasks.base import MAX_ANTENNAS, MAX_USERS
+from beambench.tasks.downlink.base import DownlinkSetup, DownlinkTask, Outcome
 from beambench.tasks.downlink.hardware import FrontEnd, check_power
-from beambench.tasks.downlink.stage import TransmitStage, TransmitTask
-from beambench.tasks.downlink.trial import Outcome, TransmitExamples, TransmitSetup
+from beambench.tasks.splits import size
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup(TransmitSetup):
+class Setup(DownlinkSetup):
+    """The sizes and conditions of a precoding run, which `prepare` gets."""
+
     users: int
 
     def front_end(self, algorithm: Beamformer) -> FrontEnd:
@@ -58,62 +59,61 @@ class Precoder(Beamformer, ABC):
         """F as [batch, antenna, user], or its two stages if the hardware is hybrid."""
 
 
-class Examples(TransmitExamples[Setup]):
-    """Channels are [episode, user, antenna]."""
+class _Function(FunctionAdapter, Precoder):
+    @classmethod
+    def offers(cls, task: type) -> tuple[str, ...]:
+        return "noise", "rf_chains", "phase_bits"
 
-    def problem(self, snr_db: float) -> Problem:
-        channel, noise, random = self._posed(snr_db)
-        return Problem(channel, noise, self.setup.rf_chains, random, self.setup.phase_bits, self.setup.rows)
+    def precode(self, problem: Problem) -> Any:
+        sizes = {"rf_chains": problem.rf_chains, "phase_bits": problem.phase_bits}
+        return self.as_declared(self.answer_batch(problem.channel, problem.noise, **sizes))
+
+
+@dataclass(frozen=True)
+class Precoding(DownlinkTask):
+    """Multi-user MISO downlink. Unless set: 8 antennas, 4 users, an RF chain a user, 2,000 test episodes."""
+
+    headline = "sum_rate"
+    function_adapter = _Function
+    check_cases: ClassVar[list[Mapping[str, Any]]] = [
+        {"antennas": 12, "users": 3, "rf_chains": 4},
+        {"antennas": 4, "users": 1, "rf_chains": 1},
+        {"antennas": 4, "users": 6, "rf_chains": 4},
+    ]
+
+    users: Annotated[int, Field(ge=1, le=MAX_USERS)] | None = None
+
+    def sizes(self, data: Description) -> Sizes:
+        antennas = size("antennas", self.antennas, data.antennas, 8, MAX_ANTENNAS)
+        return Sizes(size("users", self.users, data.users, 4, MAX_USERS), antennas)
+
+    def setup(self, sizes: Sizes, source: Source, common: Mapping[str, Any]) -> Setup:
+        rf_chains = self.rf_chains or min(sizes.users, sizes.antennas)
+        return Setup(**common, users=sizes.users, rf_chains=rf_chains, phase_bits=self.phase_bits)
+
+    def validate(self, algorithm: Beamformer, setup: Setup) -> None:
+        setup.front_end(algorithm).validate(setup.users, "task.users")
+
+    def problem(self, channel: Tensor, noise: Tensor, random: Random, setup: Setup) -> Problem:
+        return Problem(channel, noise, setup.rf_chains, random, setup.phase_bits, setup.rows)
 
     def answer(self, algorithm: Precoder, problem: Problem) -> object:
         return algorithm.precode(problem)
 
-    def applied(self, algorithm: Precoder, answer: object) -> Callable[[float], Outcome]:
-        axes = {"batch": len(self.later), "user": self.setup.users}
-        precoder = self.setup.front_end(algorithm).checked(answer, "precoder", **axes).to(self.later.device)
+    def apply(self, answer: object, channel: Tensor, algorithm: Precoder, setup: Setup) -> tuple[Tensor, Tensor]:
+        """The checked precoder F, and the gains H F."""
+        precoder = setup.front_end(algorithm).checked(answer, "precoder", batch=len(channel), user=setup.users)
+        precoder = precoder.to(channel.device)
         check_power(precoder)
-        gains = self.later @ precoder
+        return precoder, channel @ precoder
 
-        def outcome(noise: float) -> Outcome:
-            ratios = sinr(gains, noise)
-            return Outcome(precoder, gains, ratios, rate(ratios).sum(-1))
+    def outcome(self, answer: tuple[Tensor, Tensor], channel: Tensor, noise: float) -> Outcome:
+        precoder, gains = answer
+        ratios = sinr(gains, noise)
+        return Outcome(precoder, gains, ratios, rate(ratios).sum(-1))
 
-        return outcome
+    def outcome_entries(self, setup: Setup) -> int:
+        return setup.users * (setup.antennas + setup.users)
 
-
-@dataclass(frozen=True)
-class Precoding(TransmitTask):
-    """Multi-user MISO downlink. Unless set: 8 antennas, 4 users, an RF chain a user, 2,000 test episodes."""
-
-    users: Annotated[int, Field(ge=1, le=MAX_USERS)] | None = None
-
-    def resolve(self, source: Source) -> Self:
-        data = source.describe()
-        antennas = size("antennas", self.antennas, data.antennas, 8, MAX_ANTENNAS)
-        users = size("users", self.users, data.users, 4, MAX_USERS)
-        sized = replace(self, antennas=antennas, users=users, rf_chains=self.rf_chains or min(users, antennas))
-        return sized._with_timing(data)._with_normalization(source)._with_episodes(source, test=2000, train=10_000)
-
-    def sizes(self, split: Split) -> Sizes:
-        return Sizes(self.users or 0, self.antennas or 0, self.delay + 1)
-
-    def stage(self, source: Source, seed: int, fit_seed: int, device: torch.device) -> "_Stage":
-        return _Stage(self, source, seed, fit_seed, device)
-
-
-class _Stage(TransmitStage[Precoding]):
-    kind = Examples
-
-    @cached_property
-    def setup(self) -> Setup:
-        return Setup(**self.common_setup, users=self.task.users or 0)
-
-    @property
-    def outcome_entries(self) -> int:
-        return self.setup.users * (self.setup.antennas + self.setup.users)
-
-    def axes_used(self, values: Tensor) -> Tensor:
-        return values[:, 0, :, 0]
-
-    def admit_hardware(self, algorithm: Beamformer) -> None:
-        self.setup.front_end(algorithm).admit(self.setup.users, "task.users")
+    def working_entries(self, setup: Setup) -> int:
+        return max(setup.users**2, setup.phase_shifters)

@@ -9,19 +9,14 @@ from torch import Tensor
 
 from beambench.channels.source import Channels, Description, Request, Source
 from beambench.common import settings
-from beambench.jobs.arena import NAME
-from beambench.jobs.fitting import admit, fit
+from beambench.jobs.fitting import fit, prepare
 from beambench.jobs.job import Job
-from beambench.metrics import Metric
+from beambench.jobs.options import NAME
+from beambench.tasks import Task
 
 HardCase = Literal["identical users", "rank one", "a user 100 dB down", "equal entries", "one live antenna"]
 
 _SMALL = {"episodes": 5, "train_episodes": 30, "snr_db": (0, 10)}
-_SIZES: dict[str, dict[str, Any]] = {
-    "precoding": {},
-    "link": {"antennas": 8, "user_antennas": 4, "subcarriers": 3},
-    "tracking": {"slots": 16, "warmup": 2, "speed_kmh": 30, "snr_db": 5},
-}
 
 
 @dataclass
@@ -60,15 +55,19 @@ class Subject:
     """An algorithm in one of its tasks."""
 
     given: Job
-    task: str
+    task_name: str
+
+    @property
+    def task(self) -> type[Task]:
+        return self.given.registry.tasks[self.given.registry.tasks.canonical(self.task_name)]
 
     def job(self, source: MadeUp | None = None, **changes: Any) -> Job:
         """With a new, prepared instance of the algorithm."""
         options = replace(self.given.options, out=None, metrics=())
-        task = {NAME: self.task} | _SMALL | _SIZES[self.task] | self._own_sizes | changes
+        task = {NAME: self.task_name, **_SMALL, **self.task.check_settings} | self._own_sizes | changes
         config = {"algo": self.given.algorithm, "dataset": source or MadeUp(), "task": task}
         job = Job.from_config(settings.values(options) | config)
-        admit(job)
+        prepare(job)
         return job
 
     def fitted(self, source: MadeUp | None = None, **changes: Any) -> Job:
@@ -82,7 +81,7 @@ class Subject:
 
     @property
     def _own_sizes(self) -> dict[str, Any]:
-        return settings.changed(self.given.requested_task)
+        return settings.changed(self.given.task)
 
 
 @torch.no_grad()
@@ -95,6 +94,4 @@ def trials(job: Job, on: Job | None = None, episodes: range | None = None) -> li
 
 def scores(job: Job, on: Job | None = None, episodes: range | None = None) -> Tensor:
     """The headline: [condition, episode]."""
-    headline = next(iter(job.metrics.values()))
-    assert isinstance(headline, Metric)
-    return torch.stack([torch.as_tensor(headline.measure(trial)) for trial in trials(job, on, episodes)])
+    return torch.stack([torch.as_tensor(job.headline.measure(trial)) for trial in trials(job, on, episodes)])
