@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from beambench.results.record import Blocks, Choice, Expense, Score
+from beambench.results.record import Blocks, Choice, CostRecord, MetricRecord
 from support import quick_run
 
 
@@ -23,11 +23,11 @@ def score(blocks, better="higher"):
     blocks = np.atleast_2d(blocks)
     declared = {"unit": "", "better": better, "summary": False, "logarithmic": False}
     spread = {"variance": blocks.var(1), "levels": [0, 1], "quantiles": np.sort(blocks)[:, [0, -1]].tolist()}
-    return Score(**declared, **spread, blocks=Blocks.pack(blocks, np.ones(blocks.shape[1]), 2))
+    return MetricRecord(**declared, **spread, blocks=Blocks.pack(blocks, np.ones(blocks.shape[1]), 2))
 
 
 def cost(median, portable=True):
-    return Expense(unit="", better="lower", summary=True, portable=portable, median=median, ci95=None, n=1)
+    return CostRecord(unit="", better="lower", summary=True, portable=portable, median=median, ci95=None, n=1)
 
 
 def simulated(

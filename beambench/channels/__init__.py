@@ -1,6 +1,6 @@
 """What datasets are built from: sources, arrays, rays, recordings and file readers."""
 
-from beambench.channels.arrays import Array, Axis
+from beambench.channels.arrays import Array, ArrayAxis
 from beambench.channels.formats import read_arrays
 from beambench.channels.formats.stored import Stored, reading
 from beambench.channels.rays import Rays, RaySource, synthesise
@@ -14,7 +14,7 @@ from beambench.common.randomness import Random
 
 __all__ = [
     "Array",
-    "Axis",
+    "ArrayAxis",
     "AxisName",
     "Channels",
     "Description",

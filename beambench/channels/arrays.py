@@ -9,7 +9,7 @@ from torch import Tensor
 
 from beambench.linalg import phasor
 
-Axis = Literal["x", "y", "z"]
+ArrayAxis = Literal["x", "y", "z"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Array:
 
     antennas: int
     rows: int = 1
-    axis: Axis = "y"
+    axis: ArrayAxis = "y"
     spacing: float = 0.5  # wavelengths
     bearing_deg: float = 0.0
     tilt_deg: float = 0.0
@@ -45,7 +45,7 @@ class Array:
         across = self._cosine("y" if self.axis == "z" else "z", azimuth, zenith) if self.rows > 1 else columns * along
         return self._line(across, rows), self._line(along, columns)
 
-    def _cosine(self, axis: Axis, azimuth: Tensor, zenith: Tensor) -> Tensor:
+    def _cosine(self, axis: ArrayAxis, azimuth: Tensor, zenith: Tensor) -> Tensor:
         """Of the angle between a direction and one of the array's own axes."""
         turned, tilt = azimuth - math.radians(self.bearing_deg), math.radians(self.tilt_deg)
         if axis == "y":

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from scipy.constants import speed_of_light
 from torch import Tensor
 
-from beambench.channels.arrays import Array, Axis, squarest_rows
+from beambench.channels.arrays import Array, ArrayAxis, squarest_rows
 from beambench.channels.source import Channels, Description, Request, Source
 from beambench.common import settings
 from beambench.common.errors import BeambenchError, UnsupportedError
@@ -87,7 +87,7 @@ class RaySource(Source):
 
     array: Literal["linear", "planar"] = "linear"
     array_rows: PositiveInt | None = None  # of a planar array; None: as near a square as it can be
-    array_axis: Axis = "y"
+    array_axis: ArrayAxis = "y"
     spacing: Annotated[float, Field(gt=0, le=100)] = 0.5  # wavelengths
     bearing_deg: float = 0.0
     tilt_deg: float = 0.0

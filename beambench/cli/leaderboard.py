@@ -1,15 +1,19 @@
 """`beambench leaderboard`: prints the rankings of some folders' records, and writes pages and figures."""
 
+import math
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from beambench.common.errors import BeambenchError
+from beambench.common.errors import BeambenchError, unknown
 from beambench.report import csv, latex, markdown, publish, text
-from beambench.report.composite import Weights, parse_weights
 from beambench.results.board import Board, boards
+from beambench.results.composite import Weights
 from beambench.results.record import Record, load_folder
+
+_BETWEEN_WEIGHTS = re.compile(r",(?=\s*[^\s,:=\[\]{}]+[ =])")  # not a comma inside a name, as in `outage at=[1,2]`
 
 
 def main(
@@ -18,12 +22,16 @@ def main(
     folders = list(dict.fromkeys(folders)) or [Path("results")]
     held, problems = _load(folders)
     found = boards(record for records in held.values() for record in records)
-    chosen = None if weights is None else parse_weights(weights, found)
+    chosen = None if weights is None else _weights(weights, found)
     if out is None and format == "markdown" and len(folders) == 1 and os.access(folders[0], os.W_OK):
         out = folders[0]
     if out:
         publish.write_pages(out, folders, chosen)
-    _print(found, format, chosen)
+    if format == "csv":
+        csv.write(found, sys.stdout)
+    else:
+        render = markdown.summary if format == "markdown" else latex.render
+        print(render(found, chosen), end="", flush=True)
     for message in (*_strays(found, held), *(f"error: {problem}" for problem in problems)):
         print(message, file=sys.stderr)
     if out:
@@ -36,11 +44,28 @@ def main(
     return int(bool(problems))
 
 
-def _print(found: Sequence[Board], format: str, weights: Weights | None) -> None:
-    if format == "csv":
-        csv.write(found, sys.stdout)
-    else:
-        print((markdown.summary if format == "markdown" else latex.render)(found, weights), end="", flush=True)
+def _weights(argument: str, found: Sequence[Board]) -> Weights:
+    """From `name=weight,...`, checked against what the boards hold."""
+    declared = {name: kind for board in found for name, kind in (board.scores | board.costs).items()}
+    weights = {}
+    for term in _BETWEEN_WEIGHTS.split(argument):
+        name, _, number = (part.strip() for part in term.rpartition("="))
+        try:
+            weights[name] = float(number)
+        except ValueError:
+            weights[name] = math.nan
+        if not (name and 0 <= weights[name] < math.inf):
+            raise BeambenchError(
+                f"Cannot read the weight '{term}'. Write METRIC=WEIGHT,... with no negative weight: "
+                "a metric of which less is better is subtracted."
+            )
+        if name not in declared:
+            raise unknown("metric", name, [known for known, kind in declared.items() if kind.better])
+        if declared[name].better is None:
+            raise BeambenchError(f"The metric '{name}' ranks nothing, so J cannot use it. Leave it out.")
+    if not any(weights.values()):
+        raise BeambenchError("Every weight is 0. Give at least one metric a positive weight.")
+    return {name: weight for name, weight in weights.items() if weight}
 
 
 def _load(folders: Sequence[Path]) -> tuple[dict[Path, list[Record]], list[str]]:
@@ -61,5 +86,6 @@ def _strays(found: Sequence[Board], held: dict[Path, list[Record]]) -> Iterator[
         if board.id not in ids and (nearest := board.nearest(other for other in found if other.id in ids)):
             yield (
                 f"note: {', '.join(row.label for row in board.rows)} cannot join the nearest board in {host}: "
-                f"{board.contrast(nearest)}. To join it:\n    beambench run algo=NAME {text.arguments(nearest.header)}"
+                f"{text.contrast(board, nearest)}. To join it:\n"
+                f"    beambench run algo=NAME {text.arguments(nearest.header)}"
             )

@@ -1,7 +1,7 @@
-"""Means and medians with their 95 % intervals, and tests of their differences."""
+"""Means and medians with their 95 % intervals, and tests of their differences. Boards and papers both use these."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -57,14 +57,32 @@ class Means(NamedTuple):
 
 
 def block_means(means: Floats, sizes: Floats, denominators: Floats | float = 1.0) -> Means:
-    """Means over episodes, from the means [mean, block] of independent blocks of `sizes` episodes.
+    """Means over episodes, from the means x [mean, block] of B independent blocks of n = `sizes` [block] episodes.
 
-    With `denominators` each is the ratio of two such means, and its variance is the delta method's.
+    With `denominators` d [mean, block], each value is the ratio v = Σ n·x / Σ n·d. A block's residual is
+    n·(x - v·d) / Σ n·d · √(B / (B - 1)). That is the delta method, and for plain means of equal blocks it gives
+    Student's interval: the blocks [[1, 2, 3]] give 2 ± 2.48.
     """
     top, bottom = sizes * means, sizes * denominators
     total, blocks = bottom.sum(-1, keepdims=True), len(sizes)
     values = top.sum(1, keepdims=True) / total
-    return Means(values[:, 0], (top - values * bottom) / total * (blocks / max(blocks - 1, 1)) ** 0.5, blocks - 1)
+    return Means(values[:, 0], (top - values * bottom) / total * _bessel(blocks), blocks - 1)
+
+
+def apply(function: Callable[..., Floats], *operands: Means) -> Means:
+    """An elementwise function of means over the same blocks, such as their difference, which is then paired.
+
+    A block's residual is how far the result moves when every operand loses that block, as in the jackknife.
+    """
+    degrees = max(operand.degrees for operand in operands)
+    step = _bessel(degrees + 1)
+    moved = function(*(operand.values[:, None] - step * operand.residuals for operand in operands))
+    residuals = (moved.mean(1, keepdims=True) - moved) / step
+    return Means(function(*(operand.values for operand in operands)), residuals, degrees)
+
+
+def _bessel(count: int) -> float:
+    return math.sqrt(count / max(count - 1, 1))
 
 
 def average(parts: Sequence[Means]) -> Means:
@@ -95,7 +113,7 @@ def differ_unpaired(first: Sequence[Floats], second: Sequence[Floats]) -> NDArra
 
 
 def median(samples: Sequence[float]) -> Estimate:
-    """The median, with the longer arm of its distribution-free interval. That needs six samples."""
+    """The median, ± its distance to the farther end of the sign test's 95 % interval. That needs six samples."""
     ordered = np.sort(samples)
     value = float(np.median(ordered))
     rank = int(np.sum(bdtr(np.arange(len(ordered)), len(ordered), 0.5) <= 0.025))

@@ -18,12 +18,12 @@ from beambench.jobs import memory, storing
 from beambench.jobs.cache import Fit
 from beambench.jobs.fitting import admit, fit
 from beambench.jobs.job import Job
-from beambench.jobs.scoring import Values, expense, score
+from beambench.jobs.scoring import Values, cost_record, score
 from beambench.metrics import Cost, Metric, Workload
 from beambench.plugins.provenance import contents
 from beambench.plugins.provenance.inputs import Inputs
 from beambench.report import csv, terminal
-from beambench.results.record import FORMAT, Expense, Record
+from beambench.results.record import FORMAT, CostRecord, Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,7 +103,7 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Result, Inputs]:
     return Result(record, {name: scores.values(name) for name in record.scores}, fitted.reused, job.algorithm), inputs
 
 
-def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
+def _costs(job: Job, fitted: Fit) -> dict[str, CostRecord]:
     wanted = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Cost)}
     if not wanted:
         return {}
@@ -112,7 +112,7 @@ def _costs(job: Job, fitted: Fit) -> dict[str, Expense]:
     workload = Workload(job.algorithm, job.device, len(chunk), job.evaluator.calls(job.algorithm, chunk), seconds)
     costs = {}
     for name, cost in progress(wanted.items(), "measuring costs"):
-        costs[name] = expense(cost, cost.measure(workload))
+        costs[name] = cost_record(cost, cost.measure(workload))
     return costs
 
 

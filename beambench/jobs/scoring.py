@@ -17,7 +17,7 @@ from beambench.common.statistics import Floats, median
 from beambench.jobs.job import Job
 from beambench.metrics import Cost, Metric, Points, Ratio, Trace
 from beambench.plugins import isolation
-from beambench.results.record import Blocks, Expense, Score, Series, rounded
+from beambench.results.record import Blocks, CostRecord, MetricRecord, TraceRecord, rounded
 
 Values = NDArray[np.float32]  # [condition, episode]
 
@@ -33,7 +33,7 @@ class Scores:
     block_sizes: NDArray[np.intp]
     numerators: dict[str, Values] = field(default_factory=dict)
     denominators: dict[str, Values] = field(default_factory=dict)  # of ratios only
-    traces: dict[str, Series] = field(default_factory=dict)
+    traces: dict[str, TraceRecord] = field(default_factory=dict)
     checksum: Floats = field(default_factory=lambda: np.zeros(2))
     fingerprint: Floats = field(default_factory=lambda: np.zeros(2))
 
@@ -47,13 +47,13 @@ class Scores:
     def values(self, name: str) -> Values:
         return self.numerators[name] / self.denominators[name] if name in self.denominators else self.numerators[name]
 
-    def reduce(self, name: str, metric: Metric) -> Score:
+    def reduce(self, name: str, metric: Metric) -> MetricRecord:
         """A condition at a time, since each statistic copies its input."""
         values, top, bottom = self.values(name), self.numerators[name], self.denominators.get(name)
         levels = _CDF_LEVELS if metric.ranks else _FEW_LEVELS
         # A byte gives an interval to about 0.1 %. Paired tests and ratios subtract like numbers, and need more.
         width: Literal[1, 2] = 2 if metric.ranks or metric.summary or bottom is not None else 1
-        return Score(
+        return MetricRecord(
             unit=metric.unit,
             better=metric.better,
             summary=metric.summary,
@@ -86,10 +86,12 @@ class _Tracer:
         self.x, y = _checked_points(self.name, self.trace.measure(trial), len(episodes))
         self.sums[condition] = self.sums.get(condition, 0) + (y[0] if self.trace.example else y.sum(0))
 
-    def series(self, episodes: int) -> Series:
+    def record(self, episodes: int) -> TraceRecord:
         trace = self.trace
         y = np.array(list(self.sums.values())) / (1 if trace.example else episodes)
-        return Series(unit=trace.unit, axis=trace.axis, example=trace.example, x=rounded(self.x, 6), y=rounded(y, 3))
+        return TraceRecord(
+            unit=trace.unit, axis=trace.axis, example=trace.example, x=rounded(self.x, 6), y=rounded(y, 3)
+        )
 
 
 def score(folds: Sequence[Job]) -> Scores:
@@ -124,7 +126,7 @@ def score(folds: Sequence[Job]) -> Scores:
                     raise UnsupportedError(f"The metric '{name}' needs a second run. Leave it out. {error}") from error
                 for store in (wanted, tracers, scores.numerators):
                     store.pop(name, None)
-    scores.traces = {name: tracer.series(shape[1]) for name, tracer in tracers.items()}
+    scores.traces = {name: tracer.record(shape[1]) for name, tracer in tracers.items()}
     return scores
 
 
@@ -152,9 +154,9 @@ def _lent(trial: Any, metric: type) -> Iterator[Any]:
         yield own
 
 
-def expense(cost: Cost, samples: Sequence[float]) -> Expense:
+def cost_record(cost: Cost, samples: Sequence[float]) -> CostRecord:
     middle, ci95 = median(samples) if samples else (None, None)
-    return Expense(
+    return CostRecord(
         unit=cost.unit,
         better=cost.better,
         summary=cost.summary,

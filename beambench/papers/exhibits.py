@@ -8,8 +8,8 @@ from string import Template
 from beambench.common.statistics import Estimate
 from beambench.papers import claims
 from beambench.papers.experiments import Experiments
-from beambench.papers.quantities import Quantity, estimate, shown
-from beambench.report import charts, gallery, markdown
+from beambench.papers.quantities import Quantity, estimate
+from beambench.report import charts, gallery, markdown, text
 from beambench.report.charts import Axis, Chart, Line
 from beambench.report.tables import Column, Table
 from beambench.results.row import Row
@@ -20,8 +20,9 @@ Exhibits = dict[str, Table | Chart | str]  # by their places in page.md
 
 def table(corner: str, headings: Iterable[object], lines: Mapping[str, Iterable[Cell]]) -> Table:
     """With a line for each name."""
-    cells = zip(*(list(map(shown, line)) for line in lines.values()), strict=True)
-    columns = [Column(str(heading), list(column)) for heading, column in zip(headings, cells, strict=True)]
+    typed = ([cell.estimate if isinstance(cell, Quantity) else cell for cell in line] for line in lines.values())
+    cells = zip(*typed, strict=True)
+    columns = [Column(str(heading), column) for heading, column in zip(headings, cells, strict=True)]
     return Table("", [Column(corner, list(lines), left=True), *columns])
 
 
@@ -36,7 +37,7 @@ def chart(title: str, x: Axis, y: Axis, lines: Iterable[Line], joined: bool = Tr
 
 def setting(label: str, values: Iterable[float]) -> Axis:
     """Logarithmic if they span a decade."""
-    return charts.setting_axis(label, {value: f"{value:g}" for value in values}, span=10)
+    return charts.setting_axis(text.labelled(label), {value: f"{value:g}" for value in values}, span=10)
 
 
 def categories(names: Iterable[str]) -> Axis:
@@ -57,5 +58,8 @@ def page(paper: str, experiments: Experiments, overrides: Sequence[str]) -> tupl
         else:
             filled[place] = markdown.escape(exhibit) if isinstance(exhibit, str) else markdown.body(exhibit)
     template = Template((Path(__file__).parent / paper / "page.md").read_text("utf-8"))
-    caveat = markdown.escape(f"Run with {' '.join(overrides)}. The text gives the default seeds and episodes.")
-    return f"**{caveat}**\n\n" * bool(overrides) + markdown.unbroken(template.substitute(filled)), figures, verdicts
+    content = markdown.unbroken(template.substitute(filled))
+    if overrides:
+        caveat = markdown.escape(f"Run with {' '.join(overrides)}. The text gives the default seeds and episodes.")
+        content = f"**{caveat}**\n\n{content}"
+    return content, figures, verdicts

@@ -1,4 +1,4 @@
-"""Any function of scores, with its 95 % interval, by the jackknife over blocks of episodes and over fits."""
+"""Any function of scores, with a 95 % interval: that of the episodes, as on a board, and that of refitting."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -7,44 +7,39 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from scipy.special import stdtrit
 
-from beambench.common.statistics import ALPHA, Estimate, Floats, NonNegative
-from beambench.report import text
-from beambench.results.row import Row, comparable_costs, pooled
+from beambench.common.statistics import Estimate, Means, NonNegative, apply, block_means
+from beambench.report.cells import plain
+from beambench.results.row import Row, comparable_costs, grouped, pooled
 
 _COUNTED = ("flops", "memory", "parameters")
-
-Statistic = Callable[[Row, Floats], Floats]  # of a row and its blocks' weights: [replicate, block] -> [replicate]
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity(NDArrayOperatorsMixin):
-    """A value, and what it becomes without each block and each fit.
+    """One value, as a mean over blocks of episodes and as a mean over fits.
 
-    Arithmetic and NumPy's ufuncs act on all three, so a comparison on the same episodes stays paired.
+    Arithmetic and NumPy's ufuncs act on both, so `score(a, "sum_rate") - score(b, "sum_rate")` is a paired difference.
     """
 
-    value: float
-    without_block: Floats  # [block], or the value alone
-    without_fit: Floats  # [fit], or the value alone
+    over_blocks: Means
+    over_fits: Means
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Quantity":
-        value, without_block, without_fit = (
-            getattr(ufunc, method)(*(getattr(operand, part, operand) for operand in inputs), **options)
-            for part in ("value", "without_block", "without_fit")
-        )
-        return Quantity(float(value), without_block, without_fit)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> "Quantity":
+        operands = [given if isinstance(given, Quantity) else of_repeats([given]) for given in inputs]
+        over_blocks = apply(getattr(ufunc, method), *(operand.over_blocks for operand in operands))
+        return Quantity(over_blocks, apply(getattr(ufunc, method), *(operand.over_fits for operand in operands)))
+
+    @property
+    def value(self) -> float:
+        return float(self.over_blocks.values[0])
 
     @property
     def estimate(self) -> Estimate:
-        """Each source of error has its own Student's interval, and those add in quadrature."""
-        arms = [
-            stdtrit(len(part) - 1, 1 - ALPHA / 2) * math.sqrt((len(part) - 1) * part.var())
-            for part in (self.without_block, self.without_fit)
-            if len(part) > 1
-        ]
-        return Estimate(self.value, math.hypot(*arms) if arms else None)
+        """The two intervals add in quadrature. With one fit, it is the interval that a board shows."""
+        widths = [means.estimates()[0].ci95 for means in (self.over_blocks, self.over_fits)]
+        known = [width for width in widths if width is not None]
+        return Estimate(self.value, math.hypot(*known) if known else None)
 
 
 def estimate(value: Quantity | Estimate) -> Estimate:
@@ -52,7 +47,7 @@ def estimate(value: Quantity | Estimate) -> Estimate:
 
 
 def shown(cell: Quantity | Estimate | str) -> str:
-    return cell if isinstance(cell, str) else text.estimate(estimate(cell))
+    return cell if isinstance(cell, str) else plain(estimate(cell))
 
 
 def mean(quantities: Iterable[Quantity]) -> Quantity:
@@ -71,31 +66,29 @@ def greatest(quantities: Iterable[Quantity]) -> Quantity:
 
 def of_repeats(values: Sequence[float]) -> Quantity:
     """The mean of independent runs' values."""
-    total, count = math.fsum(values), len(values)
-    return Quantity(total / count, np.array([total / count]), (total - np.array(values)) / (count - 1))
+    return Quantity(_mean([float(np.mean(values))]), _mean(values))
 
 
-def resampled(row: Row, statistic: Statistic, by_block: bool = True) -> Quantity:
-    whole, blocks = row.sizes[None], len(row.sizes)
-    fits = sorted({record.header.fit_seed for record in row.records})
-    fewer = [Row([record for record in row.records if record.header.fit_seed != fit]) for fit in fits]
-    return Quantity(
-        float(statistic(row, whole)[0]),
-        statistic(row, whole * (1 - np.eye(blocks)) if by_block and blocks > 1 else whole),
-        np.concatenate([statistic(part, whole) for part in (fewer if len(fits) > 1 else [row])]),
-    )
+def _mean(values: Sequence[float]) -> Means:
+    return block_means(np.array([values], float), np.ones(len(values)))
 
 
-def block_scores(row: Row, metric: str, **conditions: Collection[float]) -> Floats:
-    """[block], averaged over the conditions that have one of the given values, as in `snr_db=[0, 5]`."""
-    chosen = [all(condition[key] in values for key, values in conditions.items()) for condition in row.first.conditions]
-    means: Floats = row.blocks(metric)[0, chosen].mean(0)
-    return means
+def _with_fits(row: Row, measure: Callable[[Row], Means]) -> Quantity:
+    """What `measure` gives for the row, and how that varies between the row's fits."""
+    whole = measure(row)
+    fits = sorted(grouped(row.records, lambda record: record.header.fit_seed).items())
+    over_fits = _mean([measure(Row(records)).values[0] for _, records in fits])
+    return Quantity(whole, over_fits._replace(values=whole.values))
+
+
+def _chosen(row: Row, conditions: dict[str, Collection[float]]) -> list[int]:
+    held = enumerate(row.first.conditions)
+    return [index for index, condition in held if all(condition[key] in conditions[key] for key in conditions)]
 
 
 def score(row: Row, metric: str, **conditions: Collection[float]) -> Quantity:
-    """Of a metric that is a mean over episodes, and no ratio."""
-    return resampled(row, lambda part, weights: weights @ block_scores(part, metric, **conditions) / weights.sum(1))
+    """Averaged over the conditions that have one of the given values, as in `score(row, "sinr", snr_db=[0, 5])`."""
+    return _with_fits(row, lambda part: part.means(metric, [_chosen(row, conditions)]))
 
 
 def by_snr(row: Row, metric: str) -> dict[float, Quantity]:
@@ -105,17 +98,16 @@ def by_snr(row: Row, metric: str) -> dict[float, Quantity]:
 def covariance(row: Row, first: str, second: str, **conditions: Collection[float]) -> Quantity:
     """Of two metrics' block means. It is their covariance over episodes, divided by the episodes in a block."""
 
-    def statistic(part: Row, weights: Floats) -> Floats:
-        a, b = (block_scores(part, metric, **conditions) for metric in (first, second))
-        shares = weights / weights.sum(1, keepdims=True)
-        return np.asarray(shares @ (a * b) - (shares @ a) * (shares @ b))
+    def measure(part: Row) -> Means:
+        x, y = (part.blocks(metric)[0, _chosen(row, conditions)].mean(0) for metric in (first, second))
+        return apply(lambda a, b, ab: ab - a * b, *(block_means(each[None], row.sizes) for each in (x, y, x * y)))
 
-    return resampled(row, statistic)
+    return _with_fits(row, measure)
 
 
 def reported(row: Row, split: str, name: str) -> Quantity:
     """A figure of the algorithm's own report. That has no blocks, so the interval is over the fits alone."""
-    return resampled(row, lambda part, _: pooled(part.records, lambda r: np.array([r.reports[split][name]])), False)
+    return _with_fits(row, lambda part: _mean([pooled(part.records, lambda r: np.array([r.reports[split][name]]))[0]]))
 
 
 def reported_with_interval(row: Row, name: str) -> Estimate:

@@ -56,26 +56,27 @@ def with_errors(row: Row, x: Sequence[float], estimates: Sequence[Estimate]) -> 
 
 
 def score_axis(board: Board, metric: str) -> Axis:
-    return Axis(text.label(metric, board.scores[metric].unit), board.scores[metric].logarithmic)
+    return Axis(str(text.term(metric, board.scores[metric].unit)), board.scores[metric].logarithmic)
 
 
-def setting_axis(label: str, ticks: dict[float, str], span: float = 30) -> Axis:
+def setting_axis(term: text.Term, ticks: dict[float, str], span: float = 30) -> Axis:
     """Logarithmic if the largest value is `span` times the smallest, and marked at the values if they leave room."""
-    logarithmic = "dB" not in label and len(ticks) > 2 and 0 < span * min(ticks) <= max(ticks)
+    logarithmic = not term.unit.startswith("dB") and len(ticks) > 2 and 0 < span * min(ticks) <= max(ticks)
     places = np.log(sorted(ticks)) if logarithmic else np.array(sorted(ticks))
     roomy = (np.diff(places) >= np.ptp(places) / 12).all()
-    return Axis(label, logarithmic, ticks if roomy else None)
+    return Axis(str(term), logarithmic, ticks if roomy else None)
 
 
 def averaged(board: Board, but: str = "") -> str:
     """The end of a title, naming the conditions that its scores are averaged over."""
-    keys = [text.noun(key) for key in text.varying(board.conditions) if key != but]
+    keys = [text.condition(board, key).noun for key in board.varying if key != but]
     return f", averaged over {' and '.join(keys)}" if keys and len(board.conditions) > 1 else ""
 
 
 def of_board(board: Board) -> Iterator[Chart]:
+    """Every figure of a board's page."""
     if len(board.conditions) > 1:
-        yield from (against(board, name, key) for name in board.leading for key in text.varying(board.conditions))
+        yield from (against(board, name, key) for name in board.leading for key in board.varying)
     yield _distribution(board)
     yield from (trace(board, name, few=True) for name in traces(board))
     for name, cost in board.costs.items():
@@ -88,14 +89,14 @@ def against(board: Board, metric: str, key: str) -> Chart:
     """A score against one of the conditions' keys, averaged over any other."""
     conditions = board.conditions
     groups = dict(sorted(grouped(range(len(conditions)), lambda index: conditions[index][key]).items()))
-    keys = [key, *text.followers(conditions, key)]
+    keys = [key, *board.followers(key)]
     ticks = {x: "\n".join(to_text(conditions[group[0]][k]) for k in keys) for x, group in groups.items()}
-    x = setting_axis(text.label(key), ticks)
+    x = setting_axis(text.condition(board, key), ticks)
     if x.ticks:
-        x = x._replace(label=", above ".join(map(text.label, keys)))
+        x = x._replace(label=", above ".join(str(text.condition(board, each)) for each in keys))
     rows = [row for row in board.rows if metric in row.scores][:MAX_ROWS]
     lines = [with_errors(row, list(groups), row.estimates(metric, groups.values())) for row in rows]
-    title = text.against(metric, key) + averaged(board, but=key)
+    title = f"{text.term(metric).name} against {text.condition(board, key).noun}" + averaged(board, but=key)
     return _chart(board, (metric, key), title, x, score_axis(board, metric), lines)
 
 
@@ -117,25 +118,26 @@ def trace(board: Board, name: str, few: bool = False) -> Chart:
         rows = list(dict.fromkeys([*leaders, *rows]))[:_EXAMPLES]
 
     def values(record: Record) -> Floats:
-        series = record.traces[name]
-        return np.interp(kind.x, series.x, series.y[len(series.y) // 2], np.nan, np.nan)
+        stored = record.traces[name]
+        return np.interp(kind.x, stored.x, stored.y[len(stored.y) // 2], np.nan, np.nan)
 
-    title = f"{text.label(name)}{' in one episode' * kind.example}{_middle(board)}"
+    title = f"{text.term(name)}{' in one episode' if kind.example else ''}{_middle(board)}"
     lines = [Line(row, kind.x, pooled(held[row], values)) for row in rows]
-    return _chart(board, (name,), title, Axis(kind.axis), Axis(text.label(name, kind.unit)), lines)
+    return _chart(board, (name,), title, Axis(kind.axis), Axis(str(text.term(name, kind.unit))), lines)
 
 
 def quality_against(board: Board, cost: str) -> Chart:
     machine, costs = comparable_costs(board.rows, cost)
     lines = [with_errors(row, [costs[row].median or 0], [row.estimate(board.headline)]) for row in costs][:MAX_ROWS]
-    x = Axis(text.label(cost, board.costs[cost].unit) + (f" on {machine}" if machine else ""), logarithmic=True)
-    title = text.against(board.headline, cost) + averaged(board)
+    term = text.term(cost, board.costs[cost].unit)
+    x = Axis(f"{term} on {machine}" if machine else str(term), logarithmic=True)
+    title = f"{text.term(board.headline).name} against {term.noun}" + averaged(board)
     return _chart(board, (board.headline, cost), title, x, score_axis(board, board.headline), lines)
 
 
 def _distribution(board: Board) -> Chart:
     lines = [_cdf(row, board.headline, len(board.conditions) // 2) for row in board.rows[:MAX_ROWS]]
-    title = f"{text.label(board.headline)} by episode{_middle(board)}"
+    title = f"{text.term(board.headline)} by episode{_middle(board)}"
     return _chart(board, (board.headline, "cdf"), title, score_axis(board, board.headline), Axis("CDF"), lines)
 
 
@@ -157,16 +159,15 @@ def _training(board: Board) -> Iterator[Chart]:
             Line(row, range(1, len(curve) + 1), curve, name=f"{row.label}, {name.rpartition('_')[0]}".rstrip(", "))
             for row, name, curve in group
         ]
-        axes = Axis("Epoch"), Axis(text.label(quantity))
+        axes = Axis("Epoch"), Axis(str(text.term(quantity)))
         yield _chart(board, ("training", algorithm, quantity), f"Training of {algorithm}", *axes, lines[:MAX_ROWS])
 
 
 def _middle(board: Board) -> str:
     condition = board.conditions[len(board.conditions) // 2]
-    parts = [(text.noun(key), to_text(condition[key]), text.words(key)[1]) for key in text.varying(board.conditions)]
-    return " at " + " and ".join(" ".join(part).strip() for part in parts)
+    return " at " + " and ".join(text.in_words(text.condition(board, key), condition[key]) for key in board.varying)
 
 
 def _chart(board: Board, name: Sequence[str], title: str, x: Axis, y: Axis, lines: list[Line]) -> Chart:
     best = f", the best {MAX_ROWS} rows" if len(lines) == MAX_ROWS < len(board.rows) else ""
-    return Chart(file_name(board.id, *name), board.id, title, text.title(board.header) + best, x, y, lines)
+    return Chart(file_name(board.id, *name), board.id, title, text.title(board) + best, x, y, lines)

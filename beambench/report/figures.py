@@ -49,11 +49,11 @@ def plot(records: Iterable[Record], metric: str | None = None, ax: Axes | None =
         raise BeambenchError("There are no records to plot.")
     board, *others = found
     if others:
-        reason = board.contrast(others[0]) if board.nearest(others[:1]) else "their tasks differ"
+        reason = text.contrast(board, others[0]) if board.nearest(others[:1]) else "their tasks differ"
         raise BeambenchError(f"These records are of different boards: {reason}. Plot one board at a time.")
     metric = metric or board.headline
     if metric in board.scores:
-        chart = charts.against(board, metric, text.varying(board.conditions)[0])
+        chart = charts.against(board, metric, board.varying[0])
     elif metric in board.costs:
         chart = charts.quality_against(board, metric)
     elif metric in charts.traces(board):

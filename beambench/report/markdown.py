@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from beambench.common.settings import to_text
 from beambench.report import tables, text
-from beambench.report.composite import Weights
+from beambench.report.cells import Cell, Link, plain
 from beambench.report.gallery import FIGURES, Picture
 from beambench.report.tables import Column, Table
 from beambench.results import overall
-from beambench.results.board import Board, names
+from beambench.results.board import Board
+from beambench.results.composite import Weights
 
 INDEX, BOARDS = "README.md", "boards"
 
@@ -26,7 +27,7 @@ def pages(
     boards: Sequence[Board], pictures: Sequence[Picture] = (), weights: Weights | None = None, preface: str = ""
 ) -> dict[str, str]:
     """Each page under its path, the index last. `preface` is markdown for the top of the index."""
-    parts = {_path(board): _page(board, boards, pictures, weights) for board in boards}
+    parts = {f"{BOARDS}/{board.id}.md": _page(board, boards, pictures, weights) for board in boards}
     parts[INDEX] = _index(boards, pictures, preface)
     return {path: unbroken(_joined(page)) for path, page in parts.items()}
 
@@ -42,22 +43,22 @@ def image(caption: str, path: str) -> str:
 
 def body(table: Table, links: bool = False) -> str:
     """A table and its notes, without its title."""
-    grid = [_pipe([_escaped(column, links) for column in table.columns])] if table.columns else []
+    grid = [_pipe(table.columns, links)] if table.columns else []
     return "\n\n".join([*grid, *map(escape, table.notes)])
 
 
 def summary(boards: Sequence[Board], weights: Weights | None = None) -> str:
     """The rankings alone, as one document without links."""
     parts = ["# Leaderboard", _LEGEND]
-    for title, section in overall.sections(boards):
-        named = names(section)
+    for title, section in text.sections(boards).items():
+        named = text.names(section)
         parts += [f"## {escape(title)}"]
         for ranked in overall.rankings(section):
             if len(ranked.boards) > 1:
-                parts += _table(_overall(ranked, named), "### Overall: ")
+                parts += _table(tables.overall(ranked, named), "### Overall: ")
         for board in section:
             standings = tables.standings(board, board.leading, weights)
-            heading = text.listed(named[board], text.conditions(board.header))
+            heading = text.listed(named[board], text.setting(board, but=text.ARRAYS))
             parts += [*_table(standings._replace(title=heading), "### Board: "), *_command(board)]
     return _joined(parts)
 
@@ -70,13 +71,15 @@ def _index(boards: Sequence[Board], pictures: Sequence[Picture], preface: str) -
         "An overall ranking averages boards that differ in their dataset, for the algorithms that ran on them all."
     )
     yield _LEGEND
-    for title, section in overall.sections(boards):
-        named = names(section)
+    for title, section in text.sections(boards).items():
+        named = text.names(section)
         yield f"## {escape(title)}"
         for ranked in overall.rankings(section):
-            table, [first, *others] = _overall(ranked, named), ranked.boards
-            heading, rest = _table(table, "### ", links=True)
-            yield from [heading, *([] if others else [f"On one board: {_link(named[first], first)}."]), rest]
+            table = tables.overall(ranked, named)
+            yield f"### {escape(table.title)}"
+            if len(ranked.boards) == 1:
+                yield f"On one board: {_link(Link(named[ranked.boards[0]], ranked.boards[0].id))}."
+            yield body(table, links=True)
         yield "### Boards"
         yield _directory(section, named)
         yield from dict.fromkeys(escape(note) for board in section for note in board.header.dataset.notes)
@@ -86,35 +89,28 @@ def _index(boards: Sequence[Board], pictures: Sequence[Picture], preface: str) -
         yield from _images(studies, FIGURES)
 
 
-def _overall(ranked: overall.Overall, named: dict[Board, str]) -> Table:
-    table = tables.overall(ranked, named)
-    return table._replace(title=text.listed(table.title, ranked.conditions))
-
-
 def _directory(section: Sequence[Board], named: dict[Board, str]) -> str:
     """A name says how a board differs from the plain one on its dataset; columns say how the plain ones differ."""
-    plain = [board for board in section if named[board] == board.header.dataset.title]
-    keys = dict.fromkeys(key for board in plain for key in board.differences(plain[0]) if key.startswith("task."))
+    usual = [board for board in section if named[board] == board.header.dataset.title]
+    keys = dict.fromkeys(key for board in usual for key in board.differences(usual[0]) if key.startswith("task."))
     leaders = [
         board.rows[0].label + (f", tied with {ties} more" if (ties := board.ranking.tied[0].sum()) else "")
         for board in section
     ]
     columns = [
+        Column("board", [Link(named[board], board.id) for board in section], left=True),
         *(Column(key, [to_text(board.settings.get(key)) for board in section]) for key in keys),
         Column("algorithms", [str(len(board.rows)) for board in section]),
         Column("first", leaders, left=True),
     ]
-    links = Column("board", [_link(named[board], board) for board in section], left=True)
-    return _pipe([links, *map(_escaped, columns)])
+    return _pipe(columns, links=True)
 
 
 def _page(board: Board, boards: Sequence[Board], pictures: Sequence[Picture], weights: Weights | None) -> Iterator[str]:
-    header = board.header
-    yield f"# {escape(text.capitalised(text.title(header)))}"
+    yield f"# {escape(text.capitalised(text.title(board)))}"
     yield f"[All boards](../{INDEX}). {_LEGEND}"
-    yield from map(escape, header.dataset.notes)
-    standings = tables.standings(board, board.leading, weights)
-    for table in (standings, *tables.by_condition(board), *tables.other_scores(board), *tables.costs(board)):
+    yield from map(escape, board.header.dataset.notes)
+    for table in (tables.standings(board, board.leading, weights), *tables.details(board)):
         yield from _table(table, "## ")
     if own := [picture for picture in pictures if picture.scope == board.id]:
         yield "## Figures"
@@ -124,10 +120,11 @@ def _page(board: Board, boards: Sequence[Board], pictures: Sequence[Picture], we
     yield "## Settings"
     yield from _command(board)
     if (other := board.nearest(boards)) and "dataset" not in board.differences(other):
-        yield f"This board stands apart from [the nearest]({other.id}.md) because {escape(board.contrast(other))}."
+        reason = escape(text.contrast(board, other))
+        yield f"This board stands apart from [the nearest]({other.id}.md) because {reason}."
     settings = {key: to_text(value) for key, value in board.settings.items() if value is not None}
     columns = Column("setting", list(settings), left=True), Column("value", list(settings.values()), left=True)
-    yield _pipe(list(map(_escaped, columns)))
+    yield _pipe(columns)
 
 
 def _command(board: Board) -> Iterator[str]:
@@ -140,33 +137,30 @@ def _images(pictures: Iterable[Picture], folder: str) -> Iterator[str]:
         yield image(picture.caption, f"{folder}/{picture.name}.png")
 
 
-def _table(table: Table, prefix: str, links: bool = False) -> list[str]:
-    return [prefix + escape(table.title), body(table, links)]
+def _table(table: Table, prefix: str) -> list[str]:
+    return [prefix + escape(table.title), body(table)]
 
 
-def _escaped(column: Column, links: bool = False) -> Column:
-    name = text.heading(column.name, column.kind.unit) + _ARROWS[column.kind.better] if column.kind else column.name
-    heading = _link(name, column.board) if links and column.board else escape(name)
-    return Column(heading, list(map(escape, column.cells)), column.left)
-
-
-def _pipe(columns: Sequence[Column]) -> str:
+def _pipe(columns: Sequence[Column], links: bool = False) -> str:
     """Laid out here because tabulate takes seconds over the tables of a large folder."""
 
+    def written(cell: Cell) -> str:
+        return _link(cell) if links and isinstance(cell, Link) else escape(plain(cell))
+
     def padded(column: Column) -> list[str]:
-        width = max(3, len(column.name), *map(len, column.cells))
-        pad, rule = (str.ljust, ":".ljust(width, "-")) if column.left else (str.rjust, ":".rjust(width, "-"))
-        return [pad(cell, width) for cell in (column.name, rule, *column.cells)]
+        name, *cells = map(written, (column.name, *column.cells))
+        if column.kind:
+            name = text.heading(name, escape(column.kind.unit)) + _ARROWS[column.kind.better]
+        width = max(3, len(name), *map(len, cells))
+        if column.left:
+            return [cell.ljust(width) for cell in (name, ":".ljust(width, "-"), *cells)]
+        return [cell.rjust(width) for cell in (name, ":".rjust(width, "-"), *cells)]
 
     return "\n".join(f"| {' | '.join(line)} |" for line in zip(*map(padded, columns), strict=True))
 
 
-def _path(board: Board) -> str:
-    return f"{BOARDS}/{board.id}.md"
-
-
-def _link(name: str, board: Board) -> str:
-    return f"[{escape(name)}]({_path(board)})"
+def _link(link: Link) -> str:
+    return f"[{escape(link.name)}]({BOARDS}/{link.board}.md)"
 
 
 def _joined(parts: Iterable[str]) -> str:

@@ -13,9 +13,9 @@ from beambench.common.errors import BeambenchError
 from beambench.common.files import write_atomically
 from beambench.common.progress import progress
 from beambench.report import charts, csv, gallery, latex, markdown, studies
-from beambench.report.composite import Weights
 from beambench.report.gallery import Picture
 from beambench.results.board import Board, boards
+from beambench.results.composite import Weights
 from beambench.results.record import load_folder
 
 INDEX = markdown.INDEX
@@ -78,16 +78,15 @@ def write_figures(folder: Path, found: Sequence[Board]) -> int:
 def write_paper(folder: Path, found: Sequence[Board], weights: Weights | None = None) -> None:
     """Every figure as a PDF, beambench.tex with the tables and the figures' captions, and beambench.csv."""
     tex, table = folder / "beambench.tex", folder / "beambench.csv"
+    for path, first_line in (tex, latex.PREAMBLE), (table, ",".join(csv.COLUMNS)):
+        if path.exists() and not _starts_with(path, first_line):
+            raise BeambenchError(f"{path} was not written by beambench. Move it, or use another folder.")
     wanted, rows = dict(_charts(found)), io.StringIO()
     csv.write(found, rows)
-    contents = {tex: latex.render(found, weights, list(wanted)), table: rows.getvalue()}
-    for path, content in contents.items():
-        if path.exists() and not _starts_with(path, content.partition("\n")[0]):
-            raise BeambenchError(f"{path} was not written by beambench. Move it, or use another folder.")
     for picture, chart in progress(wanted.items(), "drawing"):
         write_atomically(folder / f"{picture.name}.pdf", _drawn(chart, "pdf"))
-    for path, content in contents.items():
-        write_atomically(path, content.encode())
+    write_atomically(tex, latex.render(found, weights, list(wanted)).encode())
+    write_atomically(table, rows.getvalue().encode())
 
 
 def _write_page(path: Path, page: str) -> None:

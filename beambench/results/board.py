@@ -1,4 +1,4 @@
-"""Groups records into boards, and says what sets two boards apart."""
+"""Groups records into boards, and finds the settings that set two boards apart."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -9,15 +9,14 @@ from typing import Any
 
 from beambench.common.digests import digest
 from beambench.common.settings import to_text
-from beambench.report import text
 from beambench.results.ranking import Ranking
-from beambench.results.record import Expense, Header, Record, Score
+from beambench.results.record import CostRecord, Header, MetricRecord, Record
 from beambench.results.row import Row, grouped
 
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """The rows that may be compared."""
+    """The rows that may be compared: they have one task, with the same settings, and one dataset."""
 
     ranking: Ranking
     misfits: list[Record]  # left out: they name this board, but have other channels, conditions or blocks
@@ -45,12 +44,35 @@ class Board:
         return self.rows[0].records[0].conditions
 
     @cached_property
-    def scores(self) -> dict[str, Score]:
+    def labels(self) -> dict[str, str]:
+        """The task's labels for the keys of its conditions, as far as any record has them."""
+        records = (record for row in self.rows for record in row.records)
+        return {key: label for record in records for key, label in (record.labels or {}).items()}
+
+    @property
+    def varying(self) -> list[str]:
+        """The keys that tell the conditions apart, or else the first. A key that follows earlier ones is left out."""
+        keys: list[str] = []
+        for key in self.conditions[0]:
+            if self._distinct(*keys, key) > self._distinct(*keys):
+                keys.append(key)
+        return keys or list(self.conditions[0])[:1]
+
+    def followers(self, key: str) -> list[str]:
+        """The other keys that vary with this one, as the Doppler shift does with the speed."""
+        others = (other for other in self.conditions[0] if other != key and self._distinct(other) > 1)
+        return [other for other in others if self._distinct(key, other) == self._distinct(key)]
+
+    def _distinct(self, *keys: str) -> int:
+        return len({tuple(condition[key] for key in keys) for condition in self.conditions})
+
+    @cached_property
+    def scores(self) -> dict[str, MetricRecord]:
         """What is declared of each score that any row has."""
         return {name: score for row in self.rows for name, score in row.scores.items()}
 
     @cached_property
-    def costs(self) -> dict[str, Expense]:
+    def costs(self) -> dict[str, CostRecord]:
         return {name: cost for row in self.rows for record in row.records for name, cost in record.costs.items()}
 
     @property
@@ -71,15 +93,9 @@ class Board:
         ours, theirs = self.header, other.header
         task = _unequal("task", *(h.task.changed | {"version": h.task_version} for h in (ours, theirs)))
         dataset = _unequal("dataset", ours.dataset.identity, theirs.dataset.identity)
-        renamed = ours.dataset.identity != theirs.dataset.identity and ours.dataset.title != theirs.dataset.title
-        return [*(["dataset"] if renamed else dataset), *task]
-
-    def contrast(self, other: "Board") -> str:
-        """As in `task.users is 2, not 4`."""
-        return "; ".join(
-            f"{key} is {to_text(self.settings.get(key))}, not {to_text(other.settings.get(key))}"
-            for key in self.differences(other)
-        )
+        if dataset and ours.dataset.title != theirs.dataset.title:
+            return ["dataset", *task]
+        return dataset + task
 
     def nearest(self, others: Iterable["Board"]) -> "Board | None":
         """The most alike of this task's other boards: on the same dataset, if there is one."""
@@ -93,7 +109,7 @@ class Board:
 
 
 def boards(records: Iterable[Record]) -> list[Board]:
-    """Of two records with the same settings, the later stands."""
+    """The records' boards, by task, dataset and settings. Of two records with the same key, the later stands."""
     keyed = sorted(((record.header.key, record) for record in records), key=lambda pair: (pair[1].created, pair[0]))
     latest = sorted(dict(keyed).values(), key=lambda record: record.created)
     return sorted(map(_board, grouped(latest, lambda record: record.header.board).values()), key=_order)
@@ -104,15 +120,10 @@ def largest(candidates: Sequence[Board]) -> Board:
     return max(candidates, key=lambda board: (len(board.rows), board.rows[0].sizes.sum()))
 
 
-def names(found: Sequence[Board]) -> dict[Board, str]:
-    """Short names for boards of one task: the dataset, and what sets a board apart from the plainest on it."""
-    named = {}
-    for title, group in grouped(found, lambda board: board.header.dataset.title).items():
-        main = largest(min(grouped(group, lambda board: len(board.header.task.changed)).items())[1])
-        for board in group:
-            apart = {key.partition(".")[2]: board.settings.get(key) for key in board.differences(main)}
-            named[board] = text.heading(title, text.assignments(apart))
-    return named
+def plainest(candidates: Sequence[Board]) -> Board:
+    """The largest of the boards whose task has the fewest changed settings."""
+    fewest = min(len(board.header.task.changed) for board in candidates)
+    return largest([board for board in candidates if len(board.header.task.changed) == fewest])
 
 
 def _unequal(group: str, ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:

@@ -1,81 +1,97 @@
-"""Rankings across datasets: one for each task, array size and class of hardware."""
+"""Rankings over several boards: those of a named benchmark, and those that differ only in their dataset."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
 
 from beambench.common.digests import digest
-from beambench.report import text
-from beambench.results.board import Board, largest
+from beambench.results.board import Board, plainest
 from beambench.results.ranking import Ranking
-from beambench.results.row import Row, grouped
+from beambench.results.row import grouped
 
 _FOLLOW_THE_DATA = ("episodes", "train_episodes", "gain_episodes", "slot_ms")  # so they may differ within a ranking
 
 
+class Benchmark(NamedTuple):
+    """A named, versioned list of boards: one task with fixed settings, on each of some datasets."""
+
+    name: str
+    version: int
+    task: str
+    task_version: int
+    settings: dict[str, Any]
+    datasets: dict[str, dict[str, Any]]  # by name, the rest of each one's identity
+
+    def includes(self, board: Board) -> bool:
+        task, identities = board.header.task, [{"source": name, **rest} for name, rest in self.datasets.items()]
+        alike = (task.name, board.header.task_version, task.changed) == (self.task, self.task_version, self.settings)
+        return alike and board.header.dataset.identity in identities
+
+
+BENCHMARKS = [Benchmark(**entry) for entry in yaml.safe_load(Path(__file__).with_name("benchmarks.yaml").read_bytes())]
+
+
 class Overall(NamedTuple):
+    """The algorithms of one class of hardware, ranked by the mean of their headlines on some boards."""
+
     hardware: str
-    boards: list[Board]
+    boards: Sequence[Board]
+    benchmark: Benchmark | None  # that lists these boards
     ranking: Ranking | None  # of the algorithms that ran on all the boards, if any did
     absent: dict[str, list[Board]]  # the boards that each of the others lacks
 
-    @property
-    def conditions(self) -> str:
-        """Those that all its boards share."""
-        first, *others = (board.header.task.changed for board in self.boards)
-        differing = {key for key in first if any(other.get(key) != first[key] for other in others)}
-        return text.conditions(self.boards[0].header, but=differing)
-
-
-def sections(boards: Sequence[Board]) -> Iterator[tuple[str, list[Board]]]:
-    """The boards of each task and array size, with a title."""
-
-    def key(board: Board) -> tuple[str, tuple[int, ...]]:
-        counts = map(board.header.task.settings.get, ("antennas", "user_antennas"))
-        return board.header.task.name, tuple(count for count in counts if isinstance(count, int))
-
-    for (task, size), group in sorted(grouped(boards, key).items()):
-        yield f"{task.capitalize()}, {' × '.join(map(str, size))} antennas", group
-
 
 def rankings(boards: Sequence[Board]) -> Iterator[Overall]:
-    """For the boards of one section."""
-    main = _main(boards)
-    for hardware in sorted({row.header.hardware for board in main for row in board.rows}):
-        rows = {board: {row.label: row for row in board.rows if row.header.hardware == hardware} for board in main}
-        rows = _of_latest_versions(rows)
-        used = [board for board in main if any(row.header.hardware == hardware for row in board.rows)]
-        labels = sorted({label for board in used for label in rows[board]})
-        lacking = {label: [board for board in used if label not in rows[board]] for label in labels}
-        entries = [[rows[board][label] for board in used] for label in labels if not lacking[label]]
-        absent = {label: lacked for label, lacked in lacking.items() if lacked}
-        yield Overall(hardware, used, Ranking(entries) if entries else None, absent)
+    """The overall rankings among boards of one task. One algorithm's further runs never take away another's place.
 
-
-def _of_latest_versions(rows: dict[Board, dict[str, Row]]) -> dict[Board, dict[str, Row]]:
-    """A mean over boards must not mix an algorithm's versions."""
-    by_age = sorted((row for named in rows.values() for row in named.values()), key=lambda row: row.records[-1].created)
-    latest = {row.label: row.versions for row in by_age}
-    return {
-        board: {label: row for label, row in named.items() if row.versions == latest[label]}
-        for board, named in rows.items()
-    }
-
-
-def _main(boards: Sequence[Board]) -> list[Board]:
-    """One board a dataset, under the task settings that have the most rows.
-
-    Otherwise a study of one setting, run for a few algorithms, would put all the others out of the ranking.
+    Each class of hardware is ranked on every benchmark whose boards are all there, and on every set of datasets that
+    one of its algorithms ran on with the same task settings. Failing both, it is ranked on its plainest board.
     """
+    listed = {tuple(filter(benchmark.includes, boards)): benchmark for benchmark in reversed(BENCHMARKS)}
+    complete = {chosen: benchmark for chosen, benchmark in listed.items() if len(chosen) == len(benchmark.datasets)}
+    for hardware in sorted({row.header.hardware for board in boards for row in board.rows}):
+        runs = [(row.label, board) for board in boards for row in board.rows if row.header.hardware == hardware]
+        used = [board for _, board in runs]
+        sets = [chosen for chosen in complete if set(chosen) & set(used)]
+        for alike in grouped(runs, lambda run: (run[0], _problem(run[1]))).values():
+            sets += [chosen for chosen in _one_for_each_dataset([board for _, board in alike]) if len(chosen) > 1]
+        for chosen in dict.fromkeys(sets or [(plainest(used),)]):
+            yield _overall(hardware, chosen, complete.get(chosen))
 
-    def setting(board: Board) -> str:
-        changed = board.header.task.changed
-        kept = {key: changed[key] for key in changed if key not in _FOLLOW_THE_DATA}
-        if text.is_recording(board.header.dataset) and kept.get("normalize") == "dataset":  # a recording's default
-            del kept["normalize"]
-        return digest([board.header.task_version, board.headline, kept])
 
-    candidates = [
-        list(map(largest, grouped(group, lambda board: digest(board.header.dataset.identity)).values()))
-        for group in grouped(boards, setting).values()
-    ]
-    return max(candidates, key=lambda group: sum(len(board.rows) for board in group))
+def _problem(board: Board) -> str:
+    """What boards must share to be averaged."""
+    header = board.header
+    settings = {key: value for key, value in header.task.changed.items() if key not in _FOLLOW_THE_DATA}
+    if header.dataset.is_recording and settings.get("normalize") == "dataset":  # a recording's default
+        del settings["normalize"]
+    return digest([header.task_version, board.headline, settings])
+
+
+def _one_for_each_dataset(boards: list[Board]) -> Iterator[tuple[Board, ...]]:
+    """For each length of slot, every dataset's board of that length if any, in its latest version and largest size."""
+    datasets = grouped(boards, lambda board: digest(board.header.dataset.identity | {"version": None})).values()
+    for slot_ms in dict.fromkeys(board.settings.get("task.slot_ms") for board in boards):
+        chosen = {max(group, key=partial(_preference, slot_ms=slot_ms)) for group in datasets}
+        yield tuple(board for board in boards if board in chosen)
+
+
+def _preference(board: Board, slot_ms: float | None) -> tuple[int, ...]:
+    counts = (board.settings.get(key) or 0 for key in ("dataset.version", "task.episodes", "task.train_episodes"))
+    return board.settings.get("task.slot_ms") == slot_ms, *counts
+
+
+def _overall(hardware: str, boards: Sequence[Board], benchmark: Benchmark | None) -> Overall:
+    rows = {(row.label, board): row for board in boards for row in board.rows if row.header.hardware == hardware}
+    latest = {row.label: row.versions for row in sorted(rows.values(), key=lambda row: row.records[-1].created)}
+    rows = {key: row for key, row in rows.items() if row.versions == latest[row.label]}  # a mean must not mix versions
+    entries, absent = [], {}
+    for label in sorted(latest):
+        if lacking := [board for board in boards if (label, board) not in rows]:
+            absent[label] = lacking
+        else:
+            entries.append([rows[label, board] for board in boards])
+    return Overall(hardware, boards, benchmark, Ranking(entries) if entries else None, absent)

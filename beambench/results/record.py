@@ -64,13 +64,17 @@ class Dataset(Choice):
     notes: list[str]
     fixed: bool  # every seed gives the same episodes
 
+    @property
+    def is_recording(self) -> bool:
+        return "split" in self.identity
+
 
 class Machine(_Model):
     processor: str
     threads: int
 
     def __str__(self) -> str:
-        return f"{self.processor}, {self.threads} thread{'s' * (self.threads != 1)}"
+        return f"{self.processor}, {self.threads} {'thread' if self.threads == 1 else 'threads'}"
 
 
 class Header(_Model):
@@ -98,7 +102,9 @@ class Header(_Model):
     @property
     def row(self) -> tuple[Any, ...]:
         """A board pools the records that agree on this."""
-        return self.algo.name, self.algo.changed, *([self.instance] if self.instance else [])
+        if self.instance:
+            return self.algo.name, self.algo.changed, self.instance
+        return self.algo.name, self.algo.changed
 
     @property
     def key(self) -> str:
@@ -135,8 +141,8 @@ class Blocks(_Model):
         return len(self.mean) == len(self.step) == conditions and len(self.codes) == self.width * conditions * blocks
 
 
-class Score(_Model):
-    """One metric under every condition."""
+class MetricRecord(_Model):
+    """What a `Metric` measured, under every condition."""
 
     unit: str
     better: Better
@@ -156,8 +162,8 @@ class Score(_Model):
         )
 
 
-class Expense(_Model):
-    """A cost: the median of `n` measurements, or None for n/a."""
+class CostRecord(_Model):
+    """What a `Cost` measured: the median of `n` measurements, or None for n/a."""
 
     unit: str
     better: Better
@@ -168,8 +174,8 @@ class Expense(_Model):
     n: int
 
 
-class Series(_Model):
-    """A trace: its mean over the episodes, or one example."""
+class TraceRecord(_Model):
+    """What a `Trace` measured: its mean over the episodes, or one example."""
 
     unit: str
     axis: str
@@ -186,6 +192,8 @@ def _has_shape(table: list[list[float]], rows: int, columns: int) -> bool:
 
 
 class Record(_Model):
+    """One run of one algorithm, on one board and with one pair of seeds. docs/leaderboard.md gives the format."""
+
     format: Literal[1, 2]
     created: AwareDatetime
     header: Header
@@ -195,9 +203,9 @@ class Record(_Model):
     checksum: tuple[float, float]  # sums over the test channels
     fingerprint: tuple[float, float] | None = _added()  # random projections of them, which any reordering moves
     headline: str
-    scores: dict[str, Score]
-    costs: dict[str, Expense]
-    traces: dict[str, Series]
+    scores: dict[str, MetricRecord]
+    costs: dict[str, CostRecord]
+    traces: dict[str, TraceRecord]
     measured_by: dict[str, str]  # each metric, even one that had to be left out: see `metric_versions`
     curves: dict[str, list[float]]  # from the fit, by epoch
     tuned: dict[str, float]  # settings that the search chose
@@ -276,9 +284,9 @@ class Record(_Model):
                 raise BeambenchError(
                     f"{path} has format {found}, and the newest known is {FORMAT}. Upgrade beambench."
                 ) from error
-            fault = ": ".join(
-                filter(None, [".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")])
-            )
+            fault = first["msg"].removeprefix("Value error, ")
+            if first["loc"]:
+                fault = f"{'.'.join(map(str, first['loc']))}: {fault}"
             raise BeambenchError(f"{path} is damaged ({fault}). Delete it or run it again.") from error
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from beambench.common.digests import digest
 from beambench.common.statistics import Estimate, Floats, Fraction, Means, NonNegative, block_means
-from beambench.results.record import Expense, Header, Machine, Record, Score
+from beambench.results.record import CostRecord, Header, Machine, MetricRecord, Record
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -19,8 +19,9 @@ _SHARES = {"mmse_share": NonNegative} | dict.fromkeys(("ber_qpsk", "ber_16qam", 
 
 
 def limited(metric: str, scores: Means) -> list[Estimate]:
-    """With intervals that end where a share does."""
-    return [_SHARES.get(metric, Estimate)(*estimate) for estimate in scores.estimates()]
+    """The estimates of a metric, whatever its settings. The intervals of a share end where the share does."""
+    kind = _SHARES.get(metric.partition(" ")[0], Estimate)
+    return [kind(*estimate) for estimate in scores.estimates()]
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -68,7 +69,7 @@ class Row:
         return self.records[-1].headline
 
     @cached_property
-    def scores(self) -> dict[str, Score]:
+    def scores(self) -> dict[str, MetricRecord]:
         return {name: score for record in self.records for name, score in record.scores.items()}
 
     @cached_property
@@ -106,15 +107,18 @@ class Row:
             self._blocks[metric] = pooled(self.having(metric), unpacked)
         return self._blocks[metric]
 
+    def means(self, metric: str, groups: Iterable[list[int]] | None = None) -> Means:
+        """A score under each condition, or averaged over each group of conditions, given by their indices."""
+        blocks = self.blocks(metric)
+        top, bottom = blocks if groups is None else np.stack([blocks[:, group].mean(1) for group in groups], 1)
+        return block_means(top, self.sizes, bottom)
+
+    def estimates(self, metric: str, groups: Iterable[list[int]] | None = None) -> list[Estimate]:
+        return limited(metric, self.means(metric, groups))
+
     def estimate(self, metric: str, condition: int | None = None) -> Estimate:
         """Under one condition, or averaged over all."""
         return limited(metric, means([self], metric))[0] if condition is None else self.estimates(metric)[condition]
-
-    def estimates(self, metric: str, groups: Iterable[list[int]] | None = None) -> list[Estimate]:
-        """Under each condition, or averaged over each group of conditions."""
-        blocks = self.blocks(metric)
-        top, bottom = blocks if groups is None else np.stack([blocks[:, group].mean(1) for group in groups], 1)
-        return limited(metric, block_means(top, self.sizes, bottom))
 
     def episodes(self, metric: str) -> int:
         seeds = 1 if self.header.dataset.fixed else len({record.header.seed for record in self.having(metric)})
@@ -131,9 +135,9 @@ class Row:
         return len(fits), float(means(list(map(Row, fits.values())), self.headline).values.std(ddof=1))
 
     @cached_property
-    def costs(self) -> dict[Machine | None, dict[str, Expense]]:
+    def costs(self) -> dict[Machine | None, dict[str, CostRecord]]:
         """The latest measurement on each machine. Those that hold on any machine are under None."""
-        costs: dict[Machine | None, dict[str, Expense]] = defaultdict(dict)
+        costs: dict[Machine | None, dict[str, CostRecord]] = defaultdict(dict)
         for record in self.records:
             for name, cost in record.costs.items():
                 costs[None if cost.portable else record.header.machine][name] = cost
@@ -146,9 +150,9 @@ def means(rows: Sequence[Row], metric: str) -> Means:
     return block_means(top, rows[0].sizes, bottom)
 
 
-def comparable_costs(rows: Iterable[Row], name: str) -> tuple[Machine | None, dict[Row, Expense]]:
+def comparable_costs(rows: Iterable[Row], name: str) -> tuple[Machine | None, dict[Row, CostRecord]]:
     """A cost on the machine that measured it for the most rows. Times from different machines never meet."""
-    found: dict[Machine | None, dict[Row, Expense]] = defaultdict(dict)
+    found: dict[Machine | None, dict[Row, CostRecord]] = defaultdict(dict)
     for row in rows:
         for machine, costs in row.costs.items():
             if name in costs and costs[name].median is not None:

@@ -6,7 +6,7 @@ from typing import Literal
 from torch import Tensor
 
 import beambench
-from beambench.channels import Axis
+from beambench.channels import ArrayAxis
 from beambench_channels.scenario import find
 from beambench_channels.site import Grid, Rows, Site
 from beambench_channels.traced import Preset
@@ -21,7 +21,7 @@ _PLANES = (Plane(0, 234.5, 2.94, 0.02815), Plane(0, 288.5, 2.94, 0.02815), Plane
 
 @dataclass
 class _PaperSplit(Site):
-    array_axis: Axis = "x"  # across the street, so that training covers the test users' angles
+    array_axis: ArrayAxis = "x"  # across the street, so that training covers the test users' angles
     fit_rows: Rows | None = (1, 560)
     test_rows: Rows | None = (561, 610)
 

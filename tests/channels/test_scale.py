@@ -108,7 +108,7 @@ def test_a_file_is_ranked_overall_beside_simulated_datasets():
     task = {"users": 2, "antennas": 4, "episodes": 20}
     found = boards(quick_run(dataset=dataset, task=task).record for dataset in (FILE, "rayleigh"))
     [ranked] = overall.rankings(found)
-    assert (len(ranked.boards), ranked.conditions) == (2, "SNRs 0 and 10 dB")
+    assert list(ranked.boards) == found
 
 
 @pytest.mark.parametrize("source", [Techtile(), KULeuven(Path()), CTW2019(Path())])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import beambench
 from beambench.channels import Random
-from beambench.common.statistics import average, block_means, differ_paired, differ_unpaired, median
+from beambench.common.statistics import apply, average, block_means, differ_paired, differ_unpaired, median
 from beambench.results.record import Blocks
 from beambench.results.row import Row
 from support import quick_run
@@ -32,6 +32,15 @@ def test_the_interval_of_a_ratio_covers_the_truth():
     bottoms = rng.normal(10, 2, (2000, 20))
     estimates = [block_mean(0.9 * bottom + rng.normal(0, 1, 20), [1] * 20, bottom) for bottom in bottoms]
     assert np.mean([abs(value - 0.9) <= ci95 for value, ci95 in estimates]) == pytest.approx(0.95, abs=0.015)
+
+
+@given(st.integers(0, 999), st.integers(2, 50))
+def test_a_function_of_means_has_the_jackknifes_interval(seed, count):
+    a, b = np.random.default_rng(seed).uniform(1, 2, (2, count))
+    without = np.array([np.delete(a, block).mean() ** np.delete(b, block).mean() for block in range(count)])
+    width = scipy.stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * without.var())
+    [found] = apply(np.power, *(block_means(x[None], np.ones(count)) for x in (a, b))).estimates()
+    assert found == pytest.approx((a.mean() ** b.mean(), width))
 
 
 def test_the_median_takes_the_tabulated_order_statistics():

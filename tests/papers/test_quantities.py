@@ -15,6 +15,7 @@ from beambench.papers.claims import Claim
 from beambench.papers.dl_hbf.readings import share
 from beambench.papers.quantities import costs, of_repeats, ratio, reported, reported_with_interval, score
 from beambench.results.row import Row
+from support import quick_run
 
 SEEDS, BLOCKS = st.integers(0, 2**32 - 1), st.integers(3, 50)
 
@@ -39,6 +40,21 @@ def test_a_difference_of_scores_has_the_paired_interval(seed, count):
 def test_a_score_is_averaged_over_the_chosen_conditions():
     blocks = np.random.default_rng(0).normal(size=(3, 20))
     assert score(row(blocks), "rate", snr_db=[0, 2]).estimate == student(blocks[[0, 2]].mean(0))
+
+
+@pytest.mark.parametrize("metric", ["sum_rate", "mmse_share"])
+def test_with_one_fit_a_score_has_its_boards_interval(metric):
+    """Also where blocks are unequal, and for a ratio."""
+    fit = Row([quick_run("mrt", task={"episodes": 70}, metrics=["mmse_share"]).record])
+    assert score(fit, metric).estimate == pytest.approx(fit.estimate(metric), rel=1e-12)
+    assert score(fit, metric, snr_db=[10]).estimate == pytest.approx(fit.estimate(metric, 1), rel=1e-12)
+
+
+def test_several_fits_add_students_interval_of_their_scores_to_the_boards():
+    blocks = np.random.default_rng(0).normal(size=(3, 20))
+    fits = row(*blocks)
+    spread = stats.t.ppf(0.975, 2) * stats.sem(blocks.mean(1))
+    assert score(fits, "rate").estimate.ci95 == pytest.approx(math.hypot(fits.estimate("rate").ci95, spread), rel=1e-4)
 
 
 def test_a_ratio_has_the_delta_methods_interval():

@@ -39,7 +39,7 @@ def test_every_caption_and_heading_states_the_conditions(algo, task, stated):
 def test_a_papers_caption_has_the_sizes_and_settings():
     record = quick_run(task={"csi_nmse": 0.1, "snr_db": 10}).record
     assert r"on rayleigh, 4 users, 4 RF chains, SNR 10 dB, csi\_nmse=0.1: Ranking" in latex.render(boards([record]))
-    assert text.title(record.header).endswith("8 antennas, 4 users, 4 RF chains, SNR 10 dB, csi_nmse=0.1")
+    assert text.title(boards([record])[0]).endswith("8 antennas, 4 users, 4 RF chains, SNR 10 dB, csi_nmse=0.1")
 
 
 def test_files_saved_again_on_windows_are_still_beambenchs_own(command):

@@ -17,8 +17,9 @@ import beambench
 from beambench.common.errors import BeambenchError
 from beambench.common.statistics import Estimate
 from beambench.report import latex, markdown, publish, terminal, text
+from beambench.report.cells import plain
 from beambench.report.csv import rows
-from beambench.results.board import boards, names
+from beambench.results.board import boards
 from beambench.results.record import Machine
 from simulated import altered, simulated
 from support import quick_run
@@ -200,6 +201,10 @@ def test_latex_writes_numbers_as_mathematics():
     assert r"$-1.00\cdot 10^{-5} \pm 7.5\cdot 10^{-7}$" in tex
 
 
+def test_latex_leaves_text_that_looks_like_a_number_as_text():
+    assert re.search(r"& 1e5 +&", latex.render(boards([simulated([1, 2], "1e5")])))
+
+
 def test_the_terminals_ranking_names_ties():
     values = np.random.default_rng(0).normal(5, 1, 20)
     records = [simulated(values, "a"), simulated(values, "b"), simulated(values + 1, "c")]
@@ -258,14 +263,7 @@ def test_an_empty_folder_says_how_to_fill_it(command):
     ],
 )
 def test_numbers_show_no_more_digits_than_they_have(value, ci95, written):
-    assert text.estimate(Estimate(value, ci95)) == written
-
-
-def test_the_manuals_example_decodes_a_record():
-    values = quick_run(task={"episodes": 50}, metrics=["ber_qpsk"], out="results").values["sum_rate"]
-    manual, names = (Path(__file__).parents[2] / "docs/leaderboard.md").read_text(encoding="utf-8"), {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
-    assert names["means"] == pytest.approx(values.T, abs=1e-3)
+    assert plain(Estimate(value, ci95)) == written
 
 
 def test_a_function_that_is_defined_again_is_not_pooled_with_its_former_self():
@@ -306,7 +304,7 @@ def test_runs_on_an_edited_datasets_former_channels_are_left_out(old, new):
 
 def test_the_board_at_the_defaults_has_the_plain_name_however_few_its_rows():
     side = [simulated([1, 2], algo, task={"csi_nmse": 0.1}) for algo in "ab"]
-    assert sorted(names(boards([simulated([1, 2]), *side])).values()) == ["d", "d (csi_nmse=0.1)"]
+    assert sorted(text.names(boards([simulated([1, 2]), *side])).values()) == ["d", "d (csi_nmse=0.1)"]
 
 
 def test_a_folders_preface_opens_its_index():

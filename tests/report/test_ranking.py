@@ -6,9 +6,8 @@ import pytest
 import scipy.stats
 
 from beambench.report import markdown
-from beambench.report.composite import composite
-from beambench.results import overall
 from beambench.results.board import boards
+from beambench.results.composite import composite
 from beambench.results.record import Machine
 from simulated import cost, score, simulated
 
@@ -73,23 +72,6 @@ def test_a_lucky_seed_does_not_win_a_place():
 def test_a_loss_ranks_from_the_least():
     [board] = boards(simulated(value + LEVEL, str(value), better="lower") for value in (2, 1, 3))
     assert labels(board.ranking) == ["1", "2", "3"]
-
-
-def test_an_overall_ranking_holds_one_class_size_and_setting_and_only_those_on_all_its_boards():
-    rates = {"a": (1, 7), "b": (3, 4), "once": (9,)}
-    records = [simulated(v + LEVEL, name, data) for name in rates for v, data in zip(rates[name], "xy", strict=False)]
-    records += [
-        simulated(LEVEL, "hybrid", "x", hardware="fully_connected"),
-        simulated(LEVEL, "b", "x", {"csi_nmse": 0.1}),
-        simulated(LEVEL, "b", "x", {"episodes": 5}),
-        simulated(LEVEL, "large", "x", {"antennas": 64}),
-    ]
-    sections = dict(overall.sections(boards(records)))
-    assert list(sections) == ["Precoding, 8 antennas", "Precoding, 64 antennas"]
-    digital, hybrid = overall.rankings(sections["Precoding, 8 antennas"])
-    assert (labels(digital.ranking), labels(hybrid.ranking)) == (["a", "b"], ["hybrid"])
-    assert [mean.value - LEVEL.mean() for mean in digital.ranking.estimates] == pytest.approx([4, 3.5])
-    assert "Not ranked, since not run on y: once." in markdown.pages(boards(records))[markdown.INDEX]
 
 
 def contenders():

@@ -5,7 +5,8 @@ import pytest
 
 import simulated
 from beambench.common.statistics import Fraction, NonNegative, Share
-from beambench.report import charts, latex, tables, terminal, text
+from beambench.report import charts, latex, markdown, terminal
+from beambench.report.cells import plain
 from beambench.results.board import boards
 
 
@@ -21,16 +22,17 @@ from beambench.results.board import boards
     ],
 )
 def test_a_share_near_its_limit_has_unequal_arms(share, written):
-    assert text.estimate(share) == written
+    assert plain(share) == written
 
 
-def test_a_rare_error_has_no_negative_rate_in_any_view():
+@pytest.mark.parametrize("metric", ["ber_qpsk", "ber_qpsk symbols=10"])
+def test_a_rare_error_has_no_negative_rate_in_any_view(metric):
     errors = simulated.score([[0.05] + [0] * 9]).model_copy(update={"summary": True})
-    record = simulated.simulated(np.ones(10), others={"ber_qpsk": errors})
+    record = simulated.simulated(np.ones(10), others={metric: errors})
     [board] = boards([record])
     written = "0.005 (0.000 to 0.016)"  # 0.005 + 2.262 * 0.005
-    assert tables._score(board, "ber_qpsk").cells == [written]
-    assert written in terminal._scores(record, every_score=True)
-    assert latex._figures(written) == "$0.005$ ($0.000$ to $0.016$)"
-    line = charts.with_errors(board.rows[0], [0], board.rows[0].estimates("ber_qpsk"))
+    assert written in markdown.summary([board])
+    assert written in terminal.render(record)
+    assert "$0.005$ ($0.000$ to $0.016$)" in latex.render([board])
+    line = charts.with_errors(board.rows[0], [0], board.rows[0].estimates(metric))
     np.testing.assert_allclose(line.error, [[0.005], [0.01131]], rtol=1e-3)
