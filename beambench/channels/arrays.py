@@ -14,9 +14,13 @@ Axis = Literal["x", "y", "z"]
 
 @dataclass(frozen=True)
 class Array:
-    """`rows` rows, each along `axis`, stacked along z (along y if `axis` is z). Antennas count row by row.
+    """A uniform array has `rows` rows of isotropic antennas, each row along `axis`. Antennas count row by row.
 
-    The whole is then tilted about y, so that x dips below the horizon, and turned about z from x towards y.
+    The rows are stacked along z (along y if `axis` is z). The whole is then tilted about y, so that x dips below the
+    horizon, and turned about z from x towards y.
+
+    >>> Array(3).response(azimuth=torch.tensor(math.pi / 9), zenith=torch.tensor(math.pi / 2)).angle().rad2deg().round()
+    tensor([  0.,  62., 123.])
     """
 
     antennas: int
@@ -27,12 +31,12 @@ class Array:
     tilt_deg: float = 0.0
 
     def response(self, azimuth: Tensor, zenith: Tensor) -> Tensor:
-        """exp(j2π·position·direction / λ), with the first antenna at the origin: [...] -> [..., antenna]."""
+        """Return exp(j2π·position·direction / λ), the first antenna being at the origin: [...] -> [..., antenna]."""
         column, row = self._factors(azimuth, zenith)
         return (column[..., :, None] * row[..., None, :]).flatten(-2)
 
     def superpose(self, weights: Tensor, azimuth: Tensor, zenith: Tensor) -> Tensor:
-        """weights @ response: [..., sum, ray], [..., ray], [..., ray] -> [..., sum, antenna]."""
+        """Return weights @ response: [..., sum, ray], [..., ray], [..., ray] -> [..., sum, antenna]."""
         if weights.shape[-2] > 1:
             return weights @ self.response(azimuth, zenith)
         column, row = self._factors(azimuth, zenith)  # one sum is quicker without the whole response
@@ -46,7 +50,7 @@ class Array:
         return self._line(across, rows), self._line(along, columns)
 
     def _cosine(self, axis: Axis, azimuth: Tensor, zenith: Tensor) -> Tensor:
-        """Of the angle between a direction and one of the array's own axes."""
+        """The cosine of the angle between a direction and one of the array's own axes."""
         turned, tilt = azimuth - math.radians(self.bearing_deg), math.radians(self.tilt_deg)
         if axis == "y":
             return zenith.sin() * turned.sin()

@@ -18,19 +18,19 @@ from beambench.common import settings
 from beambench.common.errors import BeambenchError, UnsupportedError
 from beambench.linalg import abs2, phasor
 
-_TERMS = 2**19  # complex numbers held at once, unless one episode has more
+_TERMS = 2**19  # complex numbers in memory at once, unless one episode has more
 _EPISODE_TERMS = 2**24  # past this, an episode's rays are summed a bundle at a time
 # Stored boards' ids hold these even at their defaults. Add none, or every such id changes.
 _ALWAYS_STATED = ("array", "array_rows", "array_axis", "spacing", "bearing_deg", "tilt_deg", "user_array")
 
 
 class Rays(NamedTuple):
-    """Paths from the base station to the users. Each tensor is [episode, user, ray]; an absent ray has gain 0.
+    """Rays are the paths from the base station to the users. Each tensor is [episode, user, ray].
 
     Azimuths run from x towards y and zeniths from z, in radians. An arrival points back along the ray.
     """
 
-    gain: Tensor  # complex amplitude, with the carrier's phase
+    gain: Tensor  # complex amplitude, with the carrier's phase; 0 for an absent ray
     delay: Tensor  # seconds
     departure_azimuth: Tensor
     departure_zenith: Tensor
@@ -46,20 +46,28 @@ def synthesise(
     travel: Tensor | None = None,
     heading: Tensor | None = None,
 ) -> Tensor:
-    """Σ gain · Doppler · exp(-j2π·offset·delay) · both arrays' responses, as precise as the rays are.
+    """Return the channel Σ gain·exp(j2π·travel·cos α)·exp(-j2π·offset·delay)·a_user·a_stationᵀ, summed over the rays.
 
-    `offsets_hz` [subcarrier] are from the carrier. Users move level, by `travel` [episode, slot] wavelengths,
-    towards the azimuth `heading` [episode, user]. Returns [episode, slot, subcarrier, user, user_antenna, antenna].
+    Each a is an array's `response`, and α is the angle between a ray's arrival and the user's heading. `offsets_hz`
+    [subcarrier] are from the carrier. Users move level, by `travel` [episode, slot] wavelengths, towards the azimuth
+    `heading` [episode, user]. The result is shaped as `Channels.values`, unnormalised, and as precise as the rays.
+
+    >>> zero = torch.zeros(5, 3, 10)  # [episode, user, ray]
+    >>> synthesise(Rays(zero + 1j, zero, zero, zero, zero, zero), Array(8)).shape
+    torch.Size([5, 1, 1, 3, 1, 8])
     """
     episodes, users, count = rays.gain.shape
-    slots, subcarriers = 1 if travel is None else travel.shape[1], 1 if offsets_hz is None else len(offsets_hz)
+    slots = 1 if travel is None else travel.shape[1]
+    subcarriers = 1 if offsets_hz is None else len(offsets_hz)
     ray_terms = users * (station.antennas + slots * subcarriers * user.antennas)
-    if count > (most := max(1, _EPISODE_TERMS // ray_terms)):
+    most = max(1, _EPISODE_TERMS // ray_terms)
+    if count > most:
         bundles = map(Rays, *(values.split(most, -1) for values in rays))
         return reduce(Tensor.add_, (synthesise(some, station, user, offsets_hz, travel, heading) for some in bundles))
     channel = rays.gain.new_empty(episodes, slots, subcarriers, users, user.antennas, station.antennas)
     chunk = max(1, _TERMS // (count * ray_terms))
-    for part in (slice(start, start + chunk) for start in range(0, episodes, chunk)):
+    for start in range(0, episodes, chunk):
+        part = slice(start, start + chunk)
         some = Rays(*(values[part] for values in rays))
         weights = some.gain[:, :, None, None, None]  # [episode, user, slot, subcarrier, user_antenna, ray]
         if travel is not None and heading is not None:
@@ -83,7 +91,7 @@ def _rotation(cycles: Tensor, precision: torch.dtype) -> Tensor:
 
 @dataclass
 class RaySource(Source):
-    """A source that gives rays, for any array. A user's large-scale gain is their total power."""
+    """A subclass gives `carrier_hz` and `rays`, and gets channels for any array, band and motion from `synthesise`."""
 
     array: Literal["linear", "planar"] = "linear"
     array_rows: PositiveInt | None = None  # of a planar array; None: as near a square as it can be
@@ -105,6 +113,7 @@ class RaySource(Source):
         return request.random("heading").phase(request.sizes.users)
 
     def large_scale_gain(self, rays: Rays) -> Tensor | float:
+        """By default it is the total power of a user's rays: [episode, user]."""
         return abs2(rays.gain).sum(-1)
 
     def describe(self) -> Description:
@@ -121,7 +130,7 @@ class RaySource(Source):
         return {name: to_jsonable_python(getattr(self, name)) for name in changed}
 
     def rows(self, antennas: int) -> int:
-        if (self.array_rows or 1) > 1 and self.array == "linear":
+        if self.array_rows not in (None, 1) and self.array == "linear":
             raise BeambenchError("A linear array has one row. Add dataset.array=planar.")
         rows = self.array_rows or (squarest_rows(antennas) if self.array == "planar" else 1)
         if antennas % rows:
@@ -140,7 +149,7 @@ class RaySource(Source):
             Array(sizes.antennas, self.rows(sizes.antennas), *geometry),
             Array(sizes.user_antennas, self.user_rows(sizes.user_antennas)),
             carriers * sizes.spacing_hz if sizes.subcarriers > 1 else None,
-            motion and motion.travel * (self.carrier_hz / speed_of_light),
-            motion and self.heading(request),
+            None if motion is None else motion.travel * (self.carrier_hz / speed_of_light),
+            None if motion is None else self.heading(request),
         )
         return Channels(values, self.large_scale_gain(rays))

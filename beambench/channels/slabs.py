@@ -84,7 +84,7 @@ class Slabs:
             yield place, piece
 
     def _pieces(self, rows: Rows, *spans: range) -> _Pieces:
-        """No slab is read twice."""
+        """The selection a slab at a time, so that no slab is read twice."""
         episode, slot = np.divmod(rows, self.length["slot"])
         slab = episode // self._slab["episode"] * self.length["slot"] + slot // self._slab["slot"]
         order = slab.argsort(kind="stable")

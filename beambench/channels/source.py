@@ -18,7 +18,7 @@ Normalization = Literal["user", "dataset", "none"]
 
 @dataclass(frozen=True)
 class Sizes:
-    """The axes of one episode."""
+    """These are the sizes of one episode, as a task asks for them."""
 
     users: int
     antennas: int
@@ -30,7 +30,7 @@ class Sizes:
 
 
 class Motion(NamedTuple):
-    """How far the users have moved, in metres. Both are [episode, slot]."""
+    """This says how far the users have moved, in metres. Both tensors are [episode, slot]."""
 
     travel: Tensor  # since the episode began
     step: Tensor  # since the slot before
@@ -38,7 +38,7 @@ class Motion(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """Some of a split's episodes. They fall into `blocks` equal runs, which must be independent."""
+    """A request asks for some episodes of a split, whose `blocks` equal parts must be independent of each other."""
 
     split: Split
     sizes: Sizes
@@ -49,11 +49,11 @@ class Request:
     slots: range = range(1)  # a long episode is drawn in windows, in order
     motion: Motion | None = None  # None for one slot, and for a recording
     previous: Tensor | None = None  # the slot before the window, as the source gave it: [episode, subcarrier, ...]
-    redraw: int = 0  # another take gives each episode other users: an abrupt change
+    redraw: int = 0  # 1 asks for the same episodes with other users, as after an abrupt change
 
     @property
     def shape(self) -> tuple[int, int, int, int, int]:
-        """Of one episode's channel: slot, subcarrier, user, user_antenna, antenna."""
+        """The shape of one episode's channel: slot, subcarrier, user, user_antenna, antenna."""
         sizes = self.sizes
         return len(self.slots), sizes.subcarriers, sizes.users, sizes.user_antennas, sizes.antennas
 
@@ -78,19 +78,19 @@ class Request:
 
 @lru_cache(maxsize=8)
 def shuffled(count: int) -> Tensor:
-    """One fixed random order of `range(count)`."""
+    """Return a random order of `range(count)` that is the same in every run, whatever the seed."""
     return Random(("shuffle",), range(count)).uniform().argsort(stable=True)
 
 
 class Channels(NamedTuple):
-    """A chunk of episodes."""
+    """A source returns these for a request. `task.normalize=user` divides each user's values by √gain."""
 
     values: Tensor  # [episode, slot, subcarrier, user, user_antenna, antenna], complex
     gain: Tensor | float = 1.0  # [episode, user]: the large-scale power of an entry
 
 
 class SplitSize(NamedTuple):
-    """How much a split holds. Both None: as many independent episodes as are asked for."""
+    """This says how much a split holds. If both are None, it has as many independent episodes as are asked for."""
 
     episodes: int | None = None  # it is a fixed list of episodes
     positions: int | None = None  # its users stand at this many independent positions, which bounds the blocks
@@ -98,7 +98,7 @@ class SplitSize(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Description:
-    """What the harness should know about a source's data."""
+    """A description tells beambench what a source's data is called, which sizes it fixes, and how it moves."""
 
     name: str | None = None  # in place of the registered name
     identity: Mapping[str, Any] | None = None  # what sets its board apart, in place of name and settings
@@ -114,7 +114,12 @@ class Description:
 
 
 class Source(ABC):
-    """Base of all datasets. A subclass is a dataclass whose fields are its settings."""
+    """Every dataset is a source: a dataclass whose fields are its settings, and which must define `draw`.
+
+    >>> class Fading(Source):
+    ...     def draw(self, request):
+    ...         return Channels(request.random("fading").complex_normal(*request.shape))
+    """
 
     version: ClassVar[int] = 1  # raise it when the same settings give other channels
     credit: ClassVar[str] = ""  # origin, licence and citation of outside data, for `beambench list`

@@ -19,7 +19,7 @@ class Strips(NamedTuple):
     def divide(self, rows: Rows, tested: tuple[float, float], shares: Sequence[float]) -> dict[Split, Rows]:
         """The test runs between those two fractions of the rows. Training and validation share what is left."""
         test, left = self._cut(rows, *tested)
-        validation, train = self._cut(left, shares[0] / (sum(shares) or 1), 1)
+        validation, train = self._cut(left, shares[0] / sum(shares) if shares[0] else 0, 1)
         return {"train": train, "validation": validation, "test": test}
 
     def _cut(self, rows: Rows, start: float, stop: float) -> tuple[Rows, Rows]:

@@ -8,12 +8,12 @@ import platformdirs
 
 
 def cache_folder() -> Path:
-    """For what can be computed again, such as fitted weights."""
+    """Return the folder for what can be computed again, such as fitted weights."""
     return Path(os.environ.get("BEAMBENCH_CACHE") or platformdirs.user_cache_dir("beambench"))
 
 
 def data_folder() -> Path:
-    """For downloads."""
+    """Return the folder for downloads: BEAMBENCH_DATA if that is set, or else the system's folder for a user's data."""
     return Path(os.environ.get("BEAMBENCH_DATA") or platformdirs.user_data_dir("beambench"))
 
 

@@ -16,9 +16,12 @@ from beambench.common.precision import full_precision
 
 
 class Random:
-    """Draws for a run of episodes, in double precision on the CPU, with the episode as first axis.
+    """This draws random numbers for a range of episodes, in double precision on the CPU, with the episode first.
 
     A value depends only on the key, the episode's number, and how many draws were made before it.
+
+    >>> torch.equal(Random(("fading",), range(9)).normal(4)[5:], Random(("fading",), range(5, 9)).normal(4))
+    True
     """
 
     def __init__(self, key: tuple[str | int, ...], episodes: range) -> None:

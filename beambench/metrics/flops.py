@@ -118,12 +118,13 @@ def _flops(operator: Any, arguments: tuple[Any, ...], result: Any) -> float | No
     operands = [value for value in arguments if isinstance(value, Tensor | complex)]
     output = result[0] if isinstance(result, tuple | list) and result else result
     complexes = sum(isinstance(value, complex) or value.is_complex() for value in operands)
-    inexact = complexes or any(isinstance(x, Tensor) and x.is_floating_point() for x in (*operands, output))
+    inexact = complexes > 0 or any(isinstance(x, Tensor) and x.is_floating_point() for x in (*operands, output))
     if operator.is_view or name in _FREE or not inexact:
         return 0
     if name in _MATRIX:
         return _MATRIX[name](output, *arguments) * (4 if complexes else 1)
-    each = _ELEMENT.get(name, (1, 2))[complexes > 0]
+    if_real, if_complex = _ELEMENT.get(name, (1, 2))
+    each = if_complex if complexes else if_real
     if torch.Tag.pointwise in operator.tags or name in _UNTAGGED_ELEMENTWISE:
         divisor_is_real = name == "div" and not torch.as_tensor(arguments[1]).is_complex()
         by_a_real = complexes == 1 and (name == "mul" or divisor_is_real)
@@ -134,7 +135,13 @@ def _flops(operator: Any, arguments: tuple[Any, ...], result: Any) -> float | No
 
 
 def count_flops(work: Callable[[], object]) -> float | None:
-    """None if `work` uses an operator whose cost is not known here, or if this torch does not show its operators."""
+    """Run `work` and return its real floating-point operations. A complex add counts 2, and a complex multiply 6.
+
+    The result is None if `work` uses an operator whose cost is not known, or if this torch does not show its operators.
+
+    >>> count_flops(lambda: torch.ones(2, 3) @ torch.ones(3, 4))
+    48.0
+    """
     try:  # torch has no public way to see them, so any release may take this one away
         from torch.utils._python_dispatch import TorchDispatchMode
     except ImportError:
@@ -181,7 +188,7 @@ class _Exits(TorchFunctionMode):
 
 
 def stays_in_torch(work: Callable[[], object]) -> bool:
-    """Whether `work` hands no data to NumPy or plain Python, where its cost cannot be seen."""
+    """Run `work` and say whether it hands no data to NumPy or plain Python, where its cost cannot be seen."""
     exits = _Exits()
     with exits:
         work()

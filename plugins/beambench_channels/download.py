@@ -19,21 +19,21 @@ _CHUNK = 2**16
 
 def download(url: str, target: Path, headers: Mapping[str, str] | None = None, sha256: str | None = None) -> None:
     """`target` appears only once it is whole. Until then its bytes are in NAME.part, which the next call continues."""
-    part, note = (target.with_name(target.name + suffix) for suffix in (".part", ".part.version"))
-    held = part.stat().st_size if part.exists() and note.exists() else 0
+    part, note = target.with_name(f"{target.name}.part"), target.with_name(f"{target.name}.part.version")
+    received = part.stat().st_size if part.exists() and note.exists() else 0
     try:
-        response = _get(url, headers, held)
-        if held and not _continues(response, held, note.read_text("utf-8")):
-            held = 0
+        response = _get(url, headers, received)
+        if received and not _continues(response, received, note.read_text("utf-8")):
+            received = 0
             if response.status_code in (206, 416):  # a range of another version; anything else is the whole answer
                 response.close()
                 response = _get(url, headers, 0)
         with response:
             response.raise_for_status()
-            if not held:
+            if not received:
                 part.unlink(missing_ok=True)
                 note.write_text(_version(response), "utf-8")
-            _append(response, part, held, target)
+            _append(response, part, received, target)
     except requests.RequestException as error:
         kept = f" It continues from the {size(part.stat().st_size)} in {part}." if part.exists() else ""
         raise beambench.BeambenchError(f"Could not download {target.name} ({error}). Fetch it again.{kept}") from error
@@ -66,18 +66,21 @@ def _version(response: requests.Response) -> str:
     return repr([_total(response), response.headers.get("ETag"), response.headers.get("Last-Modified")])
 
 
-def _continues(response: requests.Response, held: int, version: str) -> bool:
+def _continues(response: requests.Response, received: int, version: str) -> bool:
     """Whether it is the rest of the very file that was begun."""
-    starts_there = response.headers.get("Content-Range", "").startswith(f"bytes {held}-")
+    starts_there = response.headers.get("Content-Range", "").startswith(f"bytes {received}-")
     return response.status_code == 206 and starts_there and _version(response) == version
 
 
-def _append(response: requests.Response, part: Path, held: int, target: Path) -> None:
+def _append(response: requests.Response, part: Path, received: int, target: Path) -> None:
     total = _total(response)
-    amount = "of unknown size" if total is None else size(total) + (f", from {size(held)} on" if held else "")
+    amount = "of unknown size" if total is None else size(total)
+    if received:
+        amount += f", from {size(received)} on"
     print(f"Downloading {target.name} ({amount}) into {target.parent}", file=sys.stderr)
-    _check_space(target.parent, (total or held) - held, f"Downloading {target.name}")
-    with part.open("ab") as file, _bar(total, held) as bar:
+    if total is not None:
+        _check_space(target.parent, total - received, f"Downloading {target.name}")
+    with part.open("ab") as file, _bar(total, received) as bar:
         for chunk in response.iter_content(_CHUNK):
             bar.update(file.write(chunk))
     if total and part.stat().st_size < total:

@@ -44,8 +44,10 @@ class Techtile(Recorded):
 
     @property
     def _file(self) -> Path:
-        place = self.path or data_folder() / "techtile"
-        return place if self.path and not place.is_dir() else place / self.url.rpartition("/")[2]
+        if self.path and not self.path.is_dir():
+            return self.path
+        folder = self.path or data_folder() / "techtile"
+        return folder / self.url.rpartition("/")[2]
 
     def fetch(self) -> str:
         from beambench_channels.download import download, has_sha256  # requests is slow to import
@@ -59,8 +61,8 @@ class Techtile(Recorded):
         return f"techtile is installed in {self._file.parent}"
 
     @cached_property
-    def _runs(self) -> tuple[NDArray[np.complex128], NDArray[np.complex128]]:
-        """Channels [run, stop, antenna] and places x + jy [run, stop], padded with NaN."""
+    def runs(self) -> tuple[NDArray[np.complex128], NDArray[np.complex128]]:
+        """The channels [run, stop, antenna] and the places x + jy [run, stop], padded with NaN."""
         from scipy.io import netcdf_file
 
         if not self._file.is_file():
@@ -72,7 +74,7 @@ class Techtile(Recorded):
             return real + 1j * imaginary, x + 1j * y
 
     def open(self) -> beambench.Recording:
-        channels, places = self._runs
+        channels, places = self.runs
         complete = np.asarray(np.isfinite(channels).all(-1))
         follows = np.pad(complete[:, :-1] & (abs(np.diff(places)) < _JUMP_M), ((0, 0), (1, 0)))
         breaks = np.flatnonzero(~follows[complete]).tolist()
@@ -85,10 +87,11 @@ class Techtile(Recorded):
         return {"source": "techtile", "file": file_digest(self._file)}
 
     def remarks(self) -> tuple[str, ...]:
-        heard = np.isfinite(self._runs[0])
+        measured = np.isfinite(self.runs[0])
+        incomplete = (measured.any(-1) & ~measured.all(-1)).sum()
         return (
-            f"A slot is a stop of the rover. Dropped {(heard.any(-1) & ~heard.all(-1)).sum()} stops that lack an "
-            "antenna. The splits are strips of the floor, a wavelength apart.",
+            f"A slot is a stop of the rover. Dropped {incomplete} stops that lack an antenna. "
+            "The splits are strips of the floor, a wavelength apart.",
         )
 
 
@@ -122,9 +125,9 @@ class KULeuven(Recorded):
         names = sorted(name for name in listed if name.startswith("channel_measurement_") and name.endswith(".npy"))
         if not names:
             inner = ", ".join(str(samples.parent) for samples in sorted(self.path.glob("*/samples")))
-            cure = f"one of: {inner}" if inner else "a folder such as ULA_lab_LoS, unpacked from IEEE DataPort"
+            advice = f"one of: {inner}" if inner else "a folder such as ULA_lab_LoS, unpacked from IEEE DataPort"
             raise beambench.BeambenchError(
-                f"{self.path} has no samples/channel_measurement_*.npy. Set dataset.path to {cure}."
+                f"{self.path} has no samples/channel_measurement_*.npy. Set dataset.path to {advice}."
             )
         return names
 
@@ -152,8 +155,9 @@ class KULeuven(Recorded):
         return {"source": "kuleuven", "file": file_digest(*self._files), "subcarrier": self.subcarrier}
 
     def remarks(self) -> tuple[str, ...]:
-        used, held = len(self._files), len(self._names)
-        return (f"Uses {used:,} of {held:,} positions, evenly spaced (dataset.positions).",) * (used < held)
+        if len(self._files) == len(self._names):
+            return ()
+        return (f"Uses {len(self._files):,} of {len(self._names):,} positions, evenly spaced (dataset.positions).",)
 
 
 @dataclass

@@ -21,7 +21,7 @@ from beambench.channels import data_folder, file_digest, unknown
 MAX_POSITIONS = 1_500_000  # 1 GB at deepmimo's most paths a user, 25
 
 _MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "aoa_az", "aoa_el", "rx_pos")
-_HELD = 2  # scenarios kept in memory for a sweep's later jobs
+_CACHED_SCENARIOS = 2  # kept in memory for a sweep's later jobs
 
 Station = tuple[int, int]  # a transmitter set, and a point in it
 
@@ -128,9 +128,11 @@ class Scenario:
         params = Parameters.of(folder)
         stations, grids, from_sionna = params.stations, params.grids, params.from_sionna
         self.carrier_hz = params.carrier_hz
-        folders = _scene_folders(folder) if params.scenes > 1 else []
-        if scene > max(len(folders), 1):
-            raise beambench.BeambenchError(f"dataset.scene is out of range: choose 1 to {max(len(folders), 1)}.")
+        scenes = _scene_folders(folder) if params.scenes > 1 else []
+        if not scenes:
+            scenes = [folder]
+        if scene > len(scenes):
+            raise beambench.BeambenchError(f"dataset.scene is out of range: choose 1 to {len(scenes)}.")
 
         self.base_station = choose("base station", base_station, stations)
         self.receivers = choose("receiver set", receivers, grids)
@@ -146,8 +148,8 @@ class Scenario:
             raise beambench.BeambenchError(
                 f"The base station {self.base_station} is not unpacked. Add it with `{fetch_command} {setting}`."
             )
-        folder, pair = folders[scene - 1] if folders else folder, (*stations[self.base_station], grid["id"])
-        files = tuple(_Version.of(_matrix_file(folder, key, pair)) for key in _MATRICES)
+        pair = (*stations[self.base_station], grid["id"])
+        files = tuple(_Version.of(_matrix_file(scenes[scene - 1], key, pair)) for key in _MATRICES)
         # Sionna's phases lack the carrier's term, without which no user would fade.
         self._rays, self.rows, self.reached = _load(files, self.carrier_hz if from_sionna else None)
         self.identity = {"deepmimo": _digest(files), "carrier_hz": self.carrier_hz, "sionna": from_sionna}
@@ -175,7 +177,7 @@ def _digest(files: tuple[_Version, ...]) -> str:
     return file_digest(*(file.path for file in files))
 
 
-@lru_cache(maxsize=_HELD)
+@lru_cache(maxsize=_CACHED_SCENARIOS)
 def _load(files: tuple[_Version, ...], missing_carrier_hz: float | None) -> tuple[beambench.Rays, Tensor, Tensor]:
     """The rays [position, ray], each position's row, and whether a ray reaches it."""
     power, *others, coordinates = (_read(file.path, key) for file, key in zip(files, _MATRICES, strict=True))

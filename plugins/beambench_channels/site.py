@@ -40,7 +40,10 @@ class Grid(NamedTuple):
 
 @dataclass
 class Site(beambench.RaySource):
-    """Rows that are left unset are all the others. With neither set, the last 15 % of the users are the test."""
+    """A source with rays to a fixed grid of positions, whose rows are split into a region to fit on and one to test on.
+
+    A region that is left unset has all the other rows. With neither set, the last 15 % of the users are the test.
+    """
 
     fit_rows: Rows | None = None
     test_rows: Rows | None = None
@@ -72,7 +75,7 @@ class Site(beambench.RaySource):
     @property
     def layout(self) -> dict[str, Any]:
         """This class's part of a board's identity. A new setting enters it by itself, once it is changed."""
-        always = {name: rows and list(rows) for name, rows in self._rows.items()}
+        always = {name: None if rows is None else list(rows) for name, rows in self._rows.items()}
         return self.array_settings | always | self.changed_settings(Site)
 
     @cached_property
@@ -82,10 +85,13 @@ class Site(beambench.RaySource):
         for name, rows in self._rows.items():
             if rows and rows[1] > row.max():
                 raise beambench.BeambenchError(f"dataset.{name} is out of range: the rows are 1 to {int(row.max())}.")
-        fit, test = (rows and (row >= rows[0]) & (row <= rows[1]) for rows in self._rows.values())
-        if test is None:
-            test = reached.cumsum(0) > (1 - _TEST_SHARE) * reached.sum() if fit is None else ~fit
-        fit = ~test if fit is None else fit
+        if self.test_rows:
+            test = _within(row, self.test_rows)
+        elif self.fit_rows:
+            test = ~_within(row, self.fit_rows)
+        else:
+            test = reached.cumsum(0) > (1 - _TEST_SHARE) * reached.sum()
+        fit = _within(row, self.fit_rows) if self.fit_rows else ~test
         if not (test & reached).any():
             raise beambench.BeambenchError(
                 "No path reaches any test user. Choose other dataset.test_rows or another dataset.base_station."
@@ -108,8 +114,8 @@ class Site(beambench.RaySource):
         fitted, tested = (region[: len(region) // members * members].view(-1, members) for region in self._regions)
         if split == "test":
             return tested
-        order, held_out = shuffled(len(fitted)), round(_VALIDATION_SHARE * len(fitted))
-        return fitted[order[:held_out] if split == "validation" else order[held_out:]]
+        order, cut = shuffled(len(fitted)), round(_VALIDATION_SHARE * len(fitted))
+        return fitted[order[:cut] if split == "validation" else order[cut:]]
 
     def split_size(self, split: Split, sizes: beambench.Sizes) -> SplitSize:
         return SplitSize(positions=self._groups(split, sizes.users).numel())
@@ -129,3 +135,7 @@ class Site(beambench.RaySource):
             return rays
         strongest = rays.gain.abs().argsort(dim=-1, descending=True, stable=True)[..., : self.max_paths]
         return beambench.Rays(*(part.gather(-1, strongest) for part in rays))
+
+
+def _within(row: Tensor, rows: Rows) -> Tensor:
+    return (row >= rows[0]) & (row <= rows[1])

@@ -72,21 +72,26 @@ class Clustered(beambench.RaySource):
         return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
 
     def rays(self, request: beambench.Request) -> beambench.Rays:
-        random, shape = request.random("rays"), (request.sizes.users, self.clusters or 1, self.cluster_rays or 1)
+        clusters, cluster_rays = self.clusters, self.cluster_rays
+        spread_deg, sector_deg = self.spread_deg, self.sector_deg
+        if clusters is None or cluster_rays is None or spread_deg is None or sector_deg is None:
+            raise ValueError("Clustered has unset settings. Draw from the source that `resolve` returns.")
+        random, shape = request.random("rays"), (request.sizes.users, clusters, cluster_rays)
         gain = random.complex_normal(*shape).flatten(-2)
         gain = gain / (gain.norm(dim=-1, keepdim=True) if self.unit_power else math.sqrt(gain.shape[-1]))
 
-        def angles(sector_deg: float) -> Tensor:
-            centre = sector_deg * (2 * random.uniform(*shape[:2], 1) - 1)
+        def angles(limit_deg: float) -> Tensor:
+            centre = limit_deg * (2 * random.uniform(*shape[:2], 1) - 1)
             if self.two_sided:  # the difference of two exponentials is Laplacian
                 offset = (abs2(random.complex_normal(*shape, 2)).diff() / math.sqrt(2))[..., 0]
             else:
                 offset = random.normal(*shape)
-            return (centre + (self.spread_deg or 0) * offset).flatten(-2).deg2rad()
+            return (centre + spread_deg * offset).flatten(-2).deg2rad()
 
-        departure, sizes = angles(self.sector_deg or 0), request.sizes
+        departure, sizes = angles(sector_deg), request.sizes
         samples = torch.arange(shape[1], dtype=torch.float64).repeat_interleave(shape[2]).expand_as(departure)
-        delay = samples / (sizes.subcarriers * sizes.spacing_hz or math.inf)  # each cluster one sample after the last
+        bandwidth = sizes.subcarriers * sizes.spacing_hz  # each cluster arrives one sample after the last
+        delay = samples / bandwidth if bandwidth > 0 else torch.zeros_like(samples)
         if self.two_sided:
             return beambench.Rays(gain, delay, departure, angles(180), angles(180), angles(180))
         level = torch.full_like(departure, math.pi / 2)

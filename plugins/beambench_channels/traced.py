@@ -41,7 +41,8 @@ class _Traced(Site):
     def _folder(self) -> Path:
         if self.path is not None and not self.path.is_dir():
             raise beambench.BeambenchError(f"There is no folder {self.path}. Check dataset.path.")
-        if folder := self.path or find(self._name):
+        folder = self.path or find(self._name)
+        if folder is not None:
             return folder.absolute()
         raise beambench.BeambenchError(
             f"The scenario {self._name} is not installed. Download it with `{self._fetch_command}`, "

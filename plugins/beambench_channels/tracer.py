@@ -52,8 +52,10 @@ def material(name: str, carrier_ghz: float) -> tuple[float, float]:
 def _bounces(planes: Sequence[Plane], most: int) -> Iterator[tuple[Plane, ...]]:
     """Each order in which a ray can meet the one or two planes on an axis."""
     yield ()
+    if len(planes) == 1:
+        most = min(most, 1)  # nothing sends the ray back to a lone plane
     for first in range(len(planes)):
-        for count in range(1, most + 1 if len(planes) == 2 else min(most, 1) + 1):
+        for count in range(1, most + 1):
             yield tuple(planes[(first + step) % len(planes)] for step in range(count))
 
 

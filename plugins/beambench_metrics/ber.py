@@ -16,10 +16,14 @@ SAMPLES = 20  # at most this many slots or subcarriers of an episode, evenly spa
 
 
 def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> Tensor:
-    """Each receiver's BER after dividing by its true gain. Receiver k wants user k.
+    """Return each receiver's bit error rate for Gray-coded square QAM of unit power, with `bits` in a symbol.
 
-    `gains` is [batch, receiver, user]. `uniform`, U[0, 1) of shape [batch, user, symbol, 2], picks the
-    interfering symbols; the wanted ones take every level equally often. Returns [batch, receiver].
+    Receiver k hears y = Σ_j G_kj·s_j + CN(0, noise), divides by its true gain G_kk, and decides on the nearest symbol.
+    The noise is integrated exactly. `uniform`, U[0, 1) of shape [batch, user, symbol, 2], picks the interfering
+    symbols; the wanted ones take every level equally often. `gains` [batch, receiver, user] -> [batch, receiver].
+
+    >>> bit_error_rate(torch.tensor([[[1 + 0j]]]), 1.0, 2, torch.rand(1, 1, 16, 2))  # QPSK at 0 dB: Q(1)
+    tensor([[0.1587]])
     """
     levels, device = 2 ** (bits // 2), gains.device
     half_step = math.sqrt(1.5 / (levels**2 - 1))  # for symbols of unit power
@@ -39,7 +43,7 @@ def bit_error_rate(gains: Tensor, noise: float, bits: int, uniform: Tensor) -> T
     margin = torch.addcmul(offsets.abs() * amplitude, offsets.sign(), interference, value=-1)
     crossings = margin.clamp_(-9, 9).erfc_().flatten(1, 2).flatten(2)  # erfc(9) = 4e-37, and is slow beyond
     rate: Tensor = (bit_changes.flatten() @ crossings).mean(0).view_as(amplitude).T / (levels * bits)
-    return rate * (rate > 1e-30)  # or the clamp's floor would pass for a figure
+    return rate.masked_fill(rate <= 1e-30, 0)  # or the clamp's floor would pass for a figure
 
 
 def _thresholds(levels: int) -> tuple[Tensor, Tensor]:

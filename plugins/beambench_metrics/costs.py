@@ -16,7 +16,7 @@ from beambench.algorithms import leaves
 from beambench.metrics import Call, count_flops, stays_in_torch
 
 _BUDGET_SECONDS = 0.15  # for the repeats of one timing
-_PATIENCE_SECONDS = 3.0  # past this, a slow algorithm is not held to the least number of repeats
+_PATIENCE_SECONDS = 3.0  # past this, a slow algorithm need not finish the least number of repeats
 _FLOP_EPISODES = 32
 
 
@@ -33,7 +33,8 @@ def _timings(calls: Iterable[Call], device: torch.device, least: int) -> list[fl
         elapsed = time.perf_counter() - start
         spent += elapsed
         seconds.append(elapsed / call.decisions)
-        if len(seconds) > 1 and spent > (_BUDGET_SECONDS if len(seconds) > least else _PATIENCE_SECONDS):
+        allowed = _BUDGET_SECONDS if len(seconds) > least else _PATIENCE_SECONDS
+        if len(seconds) > 1 and spent > allowed:
             break
     return seconds[1:]
 
@@ -86,8 +87,8 @@ class _UsedParameters(TorchFunctionMode):
 
 def _kept(workload: beambench.Workload) -> list[Tensor]:
     """The tensors that an algorithm holds, and any parameters that it uses from elsewhere, as a function does."""
-    call = workload.call(range(1))
-    with (used := _UsedParameters()):
+    call, used = workload.call(range(1)), _UsedParameters()
+    with used:
         call.run()
     return [value for value in leaves((workload.algorithm, used.found)) if isinstance(value, Tensor)]
 
@@ -132,7 +133,7 @@ class Parameters(beambench.Cost):
         unseen = workload.algorithm.defines("fit") or not stays_in_torch(workload.call(range(1)).run)
         if unseen and not trainable:
             return []  # it may have learned something that cannot be seen from here
-        return [sum(tensor.numel() * (1 + tensor.is_complex()) for tensor in trainable)]
+        return [sum(tensor.numel() * (2 if tensor.is_complex() else 1) for tensor in trainable)]
 
 
 @dataclass

@@ -41,7 +41,7 @@ def baseband_of(digital: Callable[[Tensor], Tensor], channel: Tensor, analog: Te
 
 
 def mmse_baseband(channel: Tensor, analog: Tensor, noise: Tensor) -> Tensor:
-    """(GᴴG + K·noise·F_RFᴴF_RF)⁻¹Gᴴ on G = H F_RF, with equal power a user after F_RF.
+    """Return the MMSE baseband (GᴴG + K·noise·F_RFᴴF_RF)⁻¹Gᴴ for G = H F_RF. After F_RF, each user has a power of 1/K.
 
     [batch, user, antenna], [batch, antenna, rf_chain], [batch] -> [batch, rf_chain, user]
     """

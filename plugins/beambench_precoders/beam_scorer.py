@@ -112,8 +112,8 @@ def likeliest_choices(scores: Tensor, rf_chains: int, count: int) -> Tensor:
     return torch.cat([top, swapped], 1)
 
 
-def _posed(examples: beambench.Examples) -> tuple[Tensor, Tensor]:
-    """The estimates and their noise. The run's SNRs take turns among the episodes."""
+def _training_inputs(examples: beambench.Examples) -> tuple[Tensor, Tensor]:
+    """The channel estimates and their noise powers. Of the run's n SNRs, episode i gets number i mod n."""
     snr_db = examples.setup.snr_db
     problems = [piece.with_error(piece.csi_nmse).problem(snr_db[0]) for piece in pieces(examples)]
     channel, noise = torch.cat([each.channel for each in problems]), torch.cat([each.noise for each in problems])
@@ -157,13 +157,14 @@ class BeamScorer(beambench.Precoder):
             choices = sampled_choices(scores[-1], setup.rf_chains)
             rates = self.codebook.rates(beamspace, noise, choices)
             ranking = ranking_loss(scores, choices, rates)
+            # This has the gradient of the ranking loss, and the value of minus the rate.
             return ranking - ranking.detach() - rates[:, 0].mean().float() / math.log(2)
 
         optimizer = torch.optim.Adam(self.network.parameters(), self.learning_rate, fused=True)
         steps = self.epochs * math.ceil(len(train.channel) / self.batch_size)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         optimizer.register_step_post_hook(lambda *_: schedule.step())
-        data = _posed(train), _posed(validation)
+        data = _training_inputs(train), _training_inputs(validation)
         return beambench.train(self.network, loss, optimizer, *data, epochs=self.epochs, batch_size=self.batch_size)
 
     def _check_memory(self, train: beambench.Examples, validation: beambench.Examples) -> None:
@@ -171,7 +172,7 @@ class BeamScorer(beambench.Precoder):
         setup, batch = train.setup, min(self.batch_size, len(train.channel))
         pairs = batch * setup.users * min(_SHORTLIST * setup.rf_chains, setup.antennas)
         step = 4 * pairs * (self.width * (2 * self.rounds + 3) + _FEATURES * (self.rounds + 5))
-        copies = 1.5 if train.later is train.channel else 2.5  # the posed copy is in single precision
+        copies = 1.5 if train.later is train.channel else 2.5  # the training inputs are in single precision
         size = step + copies * (train.channel.nbytes + validation.channel.nbytes)
         require_memory(size, "Training", "Lower algo.batch_size, algo.width, algo.rounds or task.train_episodes.")
 

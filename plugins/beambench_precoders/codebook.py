@@ -26,7 +26,14 @@ def dft_beams(
     phase_bits: int | None = None,
     device: torch.device | None = None,
 ) -> Tensor:
-    """exp(-j2π·n·b / beams) / √antennas along each side of the array: [antenna, beam], complex64."""
+    """Return the DFT codebook [antenna, beam] in complex64. Entry (n, b) is exp(-j2π·n·b / beams) / √antennas.
+
+    A linear array has antennas·oversampling beams. With several `rows`, the codebook is the Kronecker product of those
+    of the array's two sides. With `phase_bits`, each phase is rounded to one of 2^phase_bits levels.
+
+    >>> dft_beams(8, oversampling=2).shape
+    torch.Size([8, 16])
+    """
 
     def side(length: int) -> Tensor:
         beams = length * oversampling if length > 1 else 1
@@ -42,7 +49,7 @@ class Codebook(NamedTuple):
 
     beams: Tensor  # [antenna, beam]
     rows: int
-    gram: Tensor | None  # [beam, beam], complex128, if quantising has bent the beams; otherwise they are orthonormal
+    gram: Tensor | None  # [beam, beam], complex128, for quantised beams; None for exact, orthonormal ones
 
     @classmethod
     def of(cls, setup: beambench.Setup) -> Self:

@@ -118,7 +118,7 @@ class DLHBF(beambench.Precoder):
 
     def prepare(self, setup: beambench.Setup) -> None:
         check_codebook(setup)
-        copies = 4 + 2 * self.best_effort  # of the wide layer: weights, gradients, Adam's moments, and checkpoints
+        copies = 6 if self.best_effort else 4  # of the wide layer: weights, gradients, Adam's moments, checkpoints
         require_memory(
             setup.users * setup.antennas * (copies * _WIDE_LAYER_BYTES + _MAP_BYTES * self.batch_size),
             f"dl_hbf's network for {setup.users} users and {setup.antennas} antennas",

@@ -21,7 +21,7 @@ class Modes(NamedTuple):
 
 
 def eigenmodes(channel: Tensor, streams: int) -> Modes:
-    """Of [..., user_antenna, antenna]. The vectors are orthonormal whatever the channel's rank."""
+    """Return the strongest modes of a channel [..., user_antenna, antenna]. They are orthonormal whatever its rank."""
     if channel.shape[-2] > channel.shape[-1]:
         receive, transmit, power = eigenmodes(channel.mH, streams)
         return Modes(transmit, receive, power)
@@ -35,7 +35,11 @@ def eigenmodes(channel: Tensor, streams: int) -> Modes:
 
 
 def water_filling(gain: Tensor) -> Tensor:
-    """The p >= 0 of sum 1 that maximise Σ log(1 + gain·p). Both are [..., stream], in descending order."""
+    """Return the powers p >= 0 of sum 1 that maximise Σ log(1 + gain·p). Both are [..., stream], in descending order.
+
+    >>> water_filling(torch.tensor([4.0, 2.0, 0.5]))
+    tensor([0.6250, 0.3750, 0.0000])
+    """
     floor = gain.clamp_min(torch.finfo(gain.dtype).tiny).reciprocal()
     floor = floor - floor[..., :1]  # or at low SNR the budget would be lost in rounding
     level = (1 + floor.cumsum(-1)) / torch.arange(1, gain.shape[-1] + 1, device=gain.device)
@@ -43,8 +47,9 @@ def water_filling(gain: Tensor) -> Tensor:
 
 
 def eigen_beamforming(channel: Tensor, streams: int, noise: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """The precoder and combiner, with equal power a stream, or with water-filling if the noise is given.
+    """Return the precoder V·√p and the combiner U from each subcarrier's channel H = UΣVᴴ.
 
+    The streams' powers p add up to 1 on each subcarrier. They are equal, or set by water-filling if `noise` is given.
     [batch, subcarrier, user_antenna, antenna], [batch] -> both [batch, subcarrier, its antenna, stream]
     """
     bands = torch.split(channel, max(1, _AT_ONCE // channel[:, 0].numel()), 1)

@@ -40,12 +40,14 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
     def prepare(self, setup: beambench.Setup | beambench.LinkSetup) -> None:
         from scipy.spatial import KDTree
 
-        link = isinstance(setup, beambench.LinkSetup)
         ids = self._array("id", 3, matrices=False).real
-        stages = {"": 4 + link} if self.hardware == "digital" else {"_RF": 4, "_BB": 4 + link}
+        if isinstance(setup, beambench.LinkSetup):
+            ends, digital_axes = ["F", "W"], 5  # [snr, episode, subcarrier, row, column]
+        else:
+            ends, digital_axes = ["F"], 4
+        stages = {"": digital_axes} if self.hardware == "digital" else {"_RF": 4, "_BB": digital_axes}
         self._answers = {
-            end: [self._answer(end + stage, axes, ids.shape[:2]) for stage, axes in stages.items()]
-            for end in "FW"[: 1 + link]
+            end: [self._answer(end + stage, axes, ids.shape[:2]) for stage, axes in stages.items()] for end in ends
         }
         if ids.shape[-1] != 5 or not np.isfinite(ids).all():
             raise beambench.BeambenchError(f"`id` in {self.path} is not the exported one. Save it unchanged.")
@@ -85,7 +87,7 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         stored = self._stored[name]
         array = stored[(slice(None),) * len(stored.shape)]
         if self.path.suffix.lower() == ".mat" and array.ndim <= axes:
-            array = array[(..., *[None] * (axes - array.ndim))].T
+            array = array.reshape(array.shape + (1,) * (axes - array.ndim)).T
             return array.swapaxes(-2, -1) if matrices else array
         if array.ndim != axes:
             raise beambench.BeambenchError(
@@ -95,15 +97,18 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         return array
 
     def _answer(self, name: str, axes: int, problems: tuple[int, ...]) -> NDArray[np.complex128]:
-        """[problem, ...]"""
+        """The answers under that name, with the SNR and the episode as one axis: [problem, ...]."""
         array = self._array(name, axes)
         if array.shape[:2] != problems:
-            layout = f"{name}(:,:,{'k,' * (axes - 4)}e,s)" if self.path.suffix.lower() == ".mat" else f"{name}[s,e]"
+            layout = f"{name}[s,e]"
+            if self.path.suffix.lower() == ".mat":
+                layout = f"{name}(:,:,k,e,s)" if axes == 5 else f"{name}(:,:,e,s)"
             raise beambench.BeambenchError(
                 f"`{name}` in {self.path} has shape {list(self._stored[name].shape)}. {layout} must be the matrix "
                 f"for episode e of {problems[1]} at SNR s of {problems[0]}."
             )
-        if not (filled := array.reshape(*problems, -1).any(-1)).all():
+        filled = array.reshape(*problems, -1).any(-1)
+        if not filled.all():
             snr, episode = np.argwhere(~filled)[0] + 1
             raise beambench.BeambenchError(
                 f"`{name}` in {self.path} is all zero for episode {episode} at SNR {snr} (counting from 1). "

@@ -1,5 +1,6 @@
 """Hybrid beamformers that factor a digital one into an analog and a baseband stage."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
@@ -102,14 +103,14 @@ class Factorization(beambench.Precoder, beambench.LinkBeamformer):
             for target, radio in zip(targets, radios(setup), strict=True)
         )
         if self.baseband == "factored":
-            first, second = (
+            transmit, receive = (
                 torch.unflatten(end.baseband, 2, (-1, setup.streams)).transpose(1, 2) for end in (precoder, combiner)
             )
         else:
-            first, second = eigen_basebands(problem.channel, precoder.analog, combiner.analog, setup.streams)
+            transmit, receive = eigen_basebands(problem.channel, precoder.analog, combiner.analog, setup.streams)
         # Each subcarrier has its own power budget.
-        first = scaled_like(targets[0], precoder.analog[:, None], first).baseband
-        return beambench.Transceiver(precoder._replace(baseband=first), combiner._replace(baseband=second))
+        transmit = scaled_like(targets[0], precoder.analog[:, None], transmit).baseband
+        return beambench.Transceiver(precoder._replace(baseband=transmit), combiner._replace(baseband=receive))
 
     def _stages(self, target: Tensor, radio: Radio, bits: int | None, random: Random) -> beambench.Hybrid:
         hybrid = self.factor(target, radio, random)
@@ -127,8 +128,8 @@ class OMP(Factorization):
 
     def prepare(self, setup: beambench.Setup | beambench.LinkSetup) -> None:
         for antennas, rows, *_ in radios(setup):
-            sides = (rows > 1) + (antennas > rows)
-            if (beams := antennas * self.oversampling**sides) > _MAX_BEAMS:
+            beams = math.prod(side * self.oversampling for side in (rows, antennas // rows) if side > 1)
+            if beams > _MAX_BEAMS:
                 raise beambench.UnsupportedError(
                     f"A dictionary of {beams:,} beams for {antennas} antennas is past the limit of {_MAX_BEAMS:,}. "
                     "Lower algo.oversampling."
@@ -188,7 +189,8 @@ class SDRAltMin(AltMin):
 
     def prepare(self, setup: beambench.Setup | beambench.LinkSetup) -> None:
         station = radios(setup)[0]
-        if self.solver == "cvxpy" and (size := station.rf_chains * station.streams * station.subcarriers) > _MAX_SDP:
+        size = station.rf_chains * station.streams * station.subcarriers
+        if self.solver == "cvxpy" and size > _MAX_SDP:
             raise beambench.UnsupportedError(
                 f"A semidefinite program for {size:,} baseband entries is past the limit of {_MAX_SDP}. "
                 "algo.solver=closed_form gives the same result."

@@ -22,7 +22,7 @@ from beambench_precoders.wmmse import climb, pruned, shares, tilted
 
 ITERATIONS = 30
 
-_STRIDE, _MOMENTUM = 1.0, 0.7  # the stride is in radians, and falls to 0
+_STEP_SIZE, _MOMENTUM = 1.0, 0.7  # the step size is in radians, and falls to 0
 _RIDGE = 1e-4  # on AᴴA: beams that nearly coincide would need a huge baseband
 _DESIGN_NOISE = (1e-6, 1e6)  # beyond these, E would be lost to rounding
 _WMMSE_TOLERANCE, _FIRST_STEPS, _LAST_STEPS = 1e-2, 3, 20
@@ -33,10 +33,11 @@ _CACHED = 2**16  # phase shifters that a CPU takes at once: past this, steps wai
 def hybrid_wmmse(
     channel: Tensor, noise: Tensor, spare: Tensor, *, phase_bits: int | None = None, iterations: int = ITERATIONS
 ) -> beambench.Hybrid:
-    """Start from the phases of a short WMMSE run, ascend, and run WMMSE on the channel behind the analog beams.
+    """Return a fully connected hybrid precoder of total power at most 1, found by ascent on the sum rate.
 
-    channel [batch, user, antenna], of mean power near 1; noise [batch];
-    spare [batch, antenna, rf_chain - user], the phases at which any further RF chains start.
+    It starts from the phases of a short WMMSE run, ascends, and runs WMMSE on the channel behind the analog beams.
+    `channel` is [batch, user, antenna], of mean power near 1, and `noise` is [batch].
+    `spare` [batch, antenna, rf_chain - user] gives the phases at which any further RF chains start.
     """
     h, basis = row_space(channel)
     noise = noise.double()
@@ -73,14 +74,14 @@ def ascend(h: Tensor, basis: Tensor, phase: Tensor, uplink: Tensor, iterations: 
     best_rate, best_phase, best_uplink = torch.zeros_like(uplink[:, 0]), phase, uplink
     velocity = torch.zeros_like(phase)
     for step in range(iterations):
-        rate, slope, worth = rate_and_slopes(h, basis, phase, uplink)
+        rate, slope, power_slope = rate_and_slopes(h, basis, phase, uplink)
         better = rate > best_rate
         best_rate = torch.where(better, rate, best_rate)
         best_phase = torch.where(better[:, None, None], phase, best_phase)
         best_uplink = torch.where(better[:, None], uplink, best_uplink)
         velocity.lerp_(slope * slope.square().mean(1, keepdim=True).clamp_min(1e-30).rsqrt(), 1 - _MOMENTUM)
-        phase = phase.add(velocity, alpha=_STRIDE * (1 - step / iterations))
-        uplink = shares(uplink * (worth / worth.sum(-1, keepdim=True) / uplink - 1).clamp(-1, 1).exp())
+        phase = phase.add(velocity, alpha=_STEP_SIZE * (1 - step / iterations))
+        uplink = shares(uplink * (power_slope / power_slope.sum(-1, keepdim=True) / uplink - 1).clamp(-1, 1).exp())
     return best_phase, best_uplink
 
 
@@ -95,8 +96,8 @@ def rate_and_slopes(h: Tensor, basis: Tensor, phase: Tensor, uplink: Tensor) -> 
     back = receivers.mH * mse.reciprocal()[:, :, None]
     pull, push = (weighted.mH @ (errors @ back)).to(analog.dtype), (receivers @ back).to(analog.dtype)
     gradient = (basis @ pull).baddbmm_(analog, push, alpha=-1)
-    worth = 1 - (abs2(errors) / mse[:, None]).sum(-1)
-    return -mse.log().sum(-1), 2 * (gradient * analog.conj()).imag, worth
+    power_slope = 1 - (abs2(errors) / mse[:, None]).sum(-1)
+    return -mse.log().sum(-1), 2 * (gradient * analog.conj()).imag, power_slope
 
 
 def switch_phases(weighted: Tensor, analog: Tensor, bits: int) -> Tensor:
@@ -104,7 +105,8 @@ def switch_phases(weighted: Tensor, analog: Tensor, bits: int) -> Tensor:
 
     weighted [batch, user, antenna] is diag(√(q / noise)) H; analog [batch, antenna, rf_chain]; both complex128.
     """
-    turns = phasor(weighted.real.new_tensor([1, -1][:bits]) * (2 * math.pi / 2**bits))
+    directions = [1] if bits == 1 else [1, -1]  # with one bit, both lead to the same level
+    turns = phasor(weighted.real.new_tensor(directions) * (2 * math.pi / 2**bits))
 
     def step(weighted: Tensor, analog: Tensor) -> tuple[State, Tensor]:
         changes = analog[:, None] * (turns[:, None, None] - 1)
@@ -135,11 +137,11 @@ def change_gains(weighted: Tensor, analog: Tensor, changes: Tensor) -> Tensor:
     unspanned = abs2(weighted).sum(1) + 1 - (dual * covariance.conj()).real.sum(-1)
 
     pivot = inverse.diagonal(dim1=1, dim2=2).real[:, None, None]
-    held = abs2(receivers).sum(-1)[:, None, None]
+    receiver_power = abs2(receivers).sum(-1)[:, None, None]
     missed, unspanned = abs2(residual).sum(-1)[:, None, :, None], unspanned[:, None, :, None]
     kept, size = 1 + changes * dual.conj()[:, None], abs2(changes)
     linear = 2 * (kept * changes.conj() * (residual @ receivers.mH)[:, None]).real
-    return (linear + size * (pivot * missed - held * unspanned)) / (abs2(kept) + size * pivot * unspanned)
+    return (linear + size * (pivot * missed - receiver_power * unspanned)) / (abs2(kept) + size * pivot * unspanned)
 
 
 def _receive(effective: Tensor, gram: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -11,12 +11,23 @@ from beambench.linalg import abs2, mmse
 
 
 def mrt(channel: Tensor) -> Tensor:
-    """Hᴴ: [batch, user, antenna] -> [batch, antenna, user]."""
+    """Return the maximum ratio precoder Hᴴ, scaled so that each of the K users gets a power of 1/K.
+
+    `channel` [batch, user, antenna] -> [batch, antenna, user].
+    """
     return beambench.equal_power(channel.mH)
 
 
 def zf(channel: Tensor) -> Tensor:
-    """Hᴴ(HHᴴ)⁻¹: [batch, user, antenna] -> [batch, antenna, user]."""
+    """Return the zero-forcing precoder Hᴴ(HHᴴ)⁻¹, scaled so that each of the K users gets a power of 1/K.
+
+    `channel` [batch, user, antenna] -> [batch, antenna, user]. No user hears another's stream:
+
+    >>> channel = torch.tensor([[[1, 0j], [1, 1]]])
+    >>> abs2(channel @ zf(channel)).round(decimals=4)
+    tensor([[[0.2500, 0.0000],
+             [0.0000, 0.5000]]])
+    """
     return mmse(channel, 0.0)
 
 

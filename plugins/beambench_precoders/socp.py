@@ -26,10 +26,15 @@ _MET = 1 - 1e-6
 
 
 def socp_duality(channel: Tensor, noise: Tensor, target: float = math.inf) -> Tensor:
-    """min ‖F‖_F² with every SINR >= `target` (linear); where that exceeds 1, the max-min SINR at ‖F‖_F² = 1.
+    """Return the precoder F of least power ‖F‖² that gives every user an SINR of `target`, which is not in dB.
 
-    Any beams give the same SINRs for the same total power in the uplink, where the best beams have a closed
-    form (Schubert and Boche, 2004). [batch, user, antenna], [batch] -> [batch, antenna, user]
+    Where that takes a power over 1, it is the F with ‖F‖² = 1 that maximises the least SINR. Any beams give the same
+    SINRs for the same total power in the uplink, where the best beams have a closed form (Schubert and Boche, 2004).
+    `channel` [batch, user, antenna], `noise` [batch] -> [batch, antenna, user].
+
+    >>> channel, noise = torch.tensor([[[2, 1j], [0, 1]]]), torch.tensor([0.1])
+    >>> beambench.sinr(channel @ socp_duality(channel, noise, target=3), noise)
+    tensor([[3.0000, 3.0000]])
     """
     h, basis = row_space(channel)
     noise = noise.double()

@@ -7,8 +7,8 @@ on the optimality conditions, not on a small gain. The fixed points are the same
 The power multiplier is in closed form, not found by bisection. That too keeps the fixed points, but where
 users are nearly collinear there are several maxima, and the two forms may end at different ones.
 
-No climb leaves one set of served users for a better one. So further climbs start with the weakest users off, and
-from zero forcing on the users that a search selects.
+A climb is one run of the iteration. None leaves one set of served users for a better one, so further climbs start
+with the weakest users off, and from zero forcing on the users that a search selects.
 """
 
 import itertools
@@ -32,73 +32,78 @@ MAX_ITERATIONS = 10_000
 
 # A step is slow if it changes the powers by less than this in all. Searching sooner alters the maximum found.
 _SLOW = 0.02
-_STRIDES = (0.0, 1.0, 4.0, 16.0)
+_STEP_SIZES = (0.0, 1.0, 4.0, 16.0)
 _UNSERVED = 1e-3  # an SINR, or at low SNR a share of the greatest
 _OFF = 1e-9  # scales a user's channel
 _FAINT = 1e-3  # of an equal share of the power
-_SEATS_SEARCHED = 128  # in all of a channel's searches for users, so that large arrays make few
+_STREAMS_SEARCHED = 128  # in all of a channel's searches for users, so that large arrays make few
 
 
 def wmmse(channel: Tensor, noise: Tensor, tolerance: float = 1e-4, max_iterations: int = MAX_ITERATIONS) -> Tensor:
-    """The highest of several local maxima of the sum rate. The first is reached from MMSE.
+    """Return a precoder F with ‖F‖² = 1 at a local maximum of the sum rate Σ log2(1 + SINR), by weighted MMSE.
 
-    A channel's climbs share its `max_iterations`. [batch, user, antenna], [batch] -> [batch, antenna, user]
+    It is the highest maximum that several starts reach, the first of which is MMSE. They share `max_iterations`.
+    `channel` [batch, user, antenna], `noise` [batch] -> [batch, antenna, user]. On orthogonal users it water-fills:
+
+    >>> precoder = wmmse(torch.tensor([[[2, 0j], [0, 1]]]), noise=torch.tensor([0.8]))
+    >>> abs2(precoder).sum(1).round(decimals=2)
+    tensor([[0.8000, 0.2000]])
     """
     h, basis = row_space(channel)
     noise = noise.double()
-    top, _, budget = climb(h, noise, mmse(h, noise), torch.full_like(noise, max_iterations), tolerance, max_iterations)
-    state: State = (h, noise, top, budget)
-    for improve in (pruned, _untied, _reselected):
+    best, _, budget = climb(h, noise, mmse(h, noise), torch.full_like(noise, max_iterations), tolerance, max_iterations)
+    state: State = (h, noise, best, budget)
+    for improve in (pruned, _restart_tilted, _restart_selected):
         state = _update_where(state[-1] > 0, partial(improve, tolerance=tolerance, limit=max_iterations), state)
     return (basis @ state[2]).to(channel.dtype)
 
 
-def pruned(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
+def pruned(h: Tensor, noise: Tensor, best: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
     """Switch the weakest user off and climb again, for as long as that gains. Returns its tensors, updated.
 
     Among nearly collinear users, the maximum that serves them all is often not the highest.
     """
 
-    def step(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor) -> tuple[State, Tensor]:
-        sinr = beambench.sinr(h @ top, noise)
+    def step(h: Tensor, noise: Tensor, best: Tensor, budget: Tensor) -> tuple[State, Tensor]:
+        sinr = beambench.sinr(h @ best, noise)
         served = _served(sinr)
         kept = served.scatter(1, sinr.where(served, torch.inf).argmin(-1, keepdim=True), False)
         faint = h * torch.where(kept, 1, _OFF)[..., None]
         new, _, budget = climb(faint, noise, mmse(faint, noise), budget, tolerance, limit)
-        top, gained = _better(h, noise, top, new)
-        return (h, noise, top, budget), ~gained | (budget == 0)
+        best, gained = _better(h, noise, best, new)
+        return (h, noise, best, budget), ~gained | (budget == 0)
 
-    state = (h, noise, top, budget)
+    state = (h, noise, best, budget)
     return iterate(step, state, h.shape[1] - 1) if h.shape[1] > 1 else state
 
 
-def _untied(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
-    new, _, budget = climb(h, noise, _revived(h, noise, tilted(top)), budget, tolerance, limit)
-    return h, noise, _better(h, noise, top, new)[0], budget
+def _restart_tilted(h: Tensor, noise: Tensor, best: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
+    new, _, budget = climb(h, noise, _revived(h, noise, tilted(best)), budget, tolerance, limit)
+    return h, noise, _better(h, noise, best, new)[0], budget
 
 
-def _reselected(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
+def _restart_selected(h: Tensor, noise: Tensor, best: Tensor, budget: Tensor, tolerance: float, limit: int) -> State:
     """Search for other users to serve, and climb from zero forcing on the best that are found.
 
     Each search starts from another user, the unserved first. The more of those there are, the more searches.
     """
-    served = _served(beambench.sinr(h @ top, noise))
+    served = _served(beambench.sinr(h @ best, noise))
     firsts = abs2(h).sum(-1).masked_fill(served, 0).argsort(dim=-1, descending=True, stable=True)
-    turns = itertools.count()
+    counter = itertools.count()
 
-    def search(h: Tensor, noise: Tensor, best: Tensor, firsts: Tensor, searches: Tensor) -> tuple[State, Tensor]:
-        turn = next(turns)
-        best, _ = _better(h, noise, best, selected_zf(h, noise, firsts[:, turn]))
-        return (h, noise, best, firsts, searches), searches <= turn + 1
+    def search(h: Tensor, noise: Tensor, found: Tensor, firsts: Tensor, searches: Tensor) -> tuple[State, Tensor]:
+        number = next(counter)
+        found, _ = _better(h, noise, found, selected_zf(h, noise, firsts[:, number]))
+        return (h, noise, found, firsts, searches), searches <= number + 1
 
-    def climb_from(h: Tensor, noise: Tensor, top: Tensor, budget: Tensor, start: Tensor) -> State:
+    def climb_from(h: Tensor, noise: Tensor, best: Tensor, budget: Tensor, start: Tensor) -> State:
         new, _, budget = climb(h, noise, _revived(h, noise, start), budget, tolerance, limit)
-        return h, noise, _better(h, noise, top, new)[0], budget, start
+        return h, noise, _better(h, noise, best, new)[0], budget, start
 
-    state = (h, noise, torch.zeros_like(top), firsts, 1 + 2 * (~served).sum(-1))
-    start = iterate(search, state, min(math.ceil(_SEATS_SEARCHED / h.shape[2]), h.shape[1]))[2]
-    top, gained = _better(h, noise, top, start)
-    return _update_where(gained | (start.any(1) != served).any(-1), climb_from, (h, noise, top, budget, start))[:4]
+    state = (h, noise, torch.zeros_like(best), firsts, 1 + 2 * (~served).sum(-1))
+    start = iterate(search, state, min(math.ceil(_STREAMS_SEARCHED / h.shape[2]), h.shape[1]))[2]
+    best, gained = _better(h, noise, best, start)
+    return _update_where(gained | (start.any(1) != served).any(-1), climb_from, (h, noise, best, budget, start))[:4]
 
 
 def _update_where(chosen: Tensor, update: Callable[..., State], state: State) -> State:
@@ -134,7 +139,7 @@ def climb(h: Tensor, noise: Tensor, start: Tensor, budget: Tensor, tolerance: fl
     [batch, user, antenna], [batch], [batch, antenna, user], [batch] -> [batch, antenna, user], [batch, user], [batch]
     """
     state = (h, noise, start, noise.new_zeros(h.shape[:2]), budget)
-    step = partial(_step, tolerance=tolerance, strides=noise.new_tensor(_STRIDES))
+    step = partial(_step, tolerance=tolerance, step_sizes=noise.new_tensor(_STEP_SIZES))
     return iterate(step, state, limit)[2:]
 
 
@@ -146,7 +151,7 @@ def tilted(precoder: Tensor) -> Tensor:
 
 
 def _step(
-    h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, budget: Tensor, tolerance: float, strides: Tensor
+    h: Tensor, noise: Tensor, precoder: Tensor, last: Tensor, budget: Tensor, tolerance: float, step_sizes: Tensor
 ) -> tuple[State, Tensor]:
     """One update of the receivers u, the weights w and the precoder. `last` is the previous `uplink`."""
     signal, leak = link_gains(h, precoder)
@@ -162,13 +167,13 @@ def _step(
     interference = (leak * power[:, None]).sum(-1) + noise[:, None]
     gain = own / (own * power + interference)
     price = gain * power / interference
-    worth = gain / (price[:, :, None] * (leak + noise[:, None, None])).sum(-2)
-    residual = torch.maximum((uplink - last).abs(), (power * (worth - 1)).abs())
-    done = ((residual < tolerance) & (worth < 1 + 10 * tolerance)).all(-1)
+    benefit = gain / (price[:, :, None] * (leak + noise[:, None, None])).sum(-2)
+    residual = torch.maximum((uplink - last).abs(), (power * (benefit - 1)).abs())
+    done = ((residual < tolerance) & (benefit < 1 + 10 * tolerance)).all(-1)
 
     slow = (power - abs2(precoder).sum(-2)).abs().sum(-1, keepdim=True) < _SLOW
-    slope = worth.clamp(0.1, 10).log() * (slow & (budget[:, None] > 1))  # the search prepares a further step
-    trials = shares(power[:, None] * (strides[:, None] * slope[:, None]).exp())
+    slope = benefit.clamp(0.1, 10).log() * (slow & (budget[:, None] > 1))  # the search prepares a further step
+    trials = shares(power[:, None] * (step_sizes[:, None] * slope[:, None]).exp())
     rates = (trials * own[:, None] / (trials @ leak.mT + noise[:, None, None])).log1p().sum(-1)
     power = trials.take_along_dim(rates.argmax(-1)[:, None, None], 1)
     return (h, noise, beams * power.sqrt(), uplink, budget - 1), done | (budget == 1)

@@ -5,8 +5,9 @@ from torch import Tensor
 
 
 def channel_and_residual(snapshots: Tensor, pilots: Tensor) -> tuple[Tensor, Tensor]:
-    """ĥ = X s* / P, and R = (X - ĥ sᵀ) / √(P - 1), so that RRᴴ estimates interference and noise without bias.
+    """Return the channel estimate ĥ = X s* / P from P pilots s, and the residual R = (X - ĥ sᵀ) / √(P - 1).
 
+    RRᴴ estimates the covariance of interference and noise without bias.
     [..., antenna, pilot], [..., pilot] -> [..., antenna], [..., antenna, pilot]
     """
     estimate = (snapshots * pilots.conj()[..., None, :]).mean(-1)
@@ -15,13 +16,22 @@ def channel_and_residual(snapshots: Tensor, pilots: Tensor) -> tuple[Tensor, Ten
 
 
 def channel_and_interference(snapshots: Tensor, pilots: Tensor) -> tuple[Tensor, Tensor]:
-    """ĥ and Q = RRᴴ: [..., antenna, pilot], [..., pilot] -> [..., antenna], [..., antenna, antenna]."""
+    """Return the channel estimate ĥ and the covariance Q = RRᴴ of interference and noise, from one slot.
+
+    [..., antenna, pilot], [..., pilot] -> [..., antenna], [..., antenna, antenna]
+    """
     estimate, residual = channel_and_residual(snapshots, pilots)
     return estimate, residual @ residual.mH
 
 
 def exponential_mean(mean: Tensor | None, value: Tensor, forgetting: float, index: int) -> Tensor:
-    """The mean after slot `index`, with weights forgetting^age that add up to 1."""
+    """Return the mean of the values up to slot `index`, with weights forgetting^age that add up to 1.
+
+    `mean` is that of the slot before, or None in slot 0.
+
+    >>> exponential_mean(torch.tensor(0.0), torch.tensor(3.0), forgetting=0.5, index=1)
+    tensor(2.)
+    """
     if mean is None:
         return value
     return torch.lerp(mean, value, (1 - forgetting) / (1 - forgetting ** (index + 1)))

@@ -16,13 +16,18 @@ _POWER_FORGETTING = 0.9
 
 
 def lms(weights: Tensor | None, snapshots: Tensor, pilots: Tensor, steps: Tensor) -> Tensor:
-    """w += μ·x·(s - wᴴx)* for each pilot in turn, from zero if `weights` is None.
+    """Return the weights after one slot of least mean squares: w += μ·x·(s - wᴴx)* for each pilot s in turn.
 
-    [batch, antenna], [batch, antenna, pilot], [batch, pilot], μ [batch, pilot] -> [batch, antenna]
+    `weights` is [batch, antenna], or None to start from zero. `snapshots` x is [batch, antenna, pilot].
+    `pilots` and `steps` μ are [batch, pilot].
+
+    >>> x, s = torch.ones(1, 1, 3, dtype=torch.complex64), torch.ones(1, 3, dtype=torch.complex64)
+    >>> lms(None, x, s, steps=torch.full((1, 3), 0.5))
+    tensor([[0.8750+0.j]])
     """
-    heard = batch_last(snapshots.mT)
-    w = torch.zeros_like(heard[0]) if weights is None else batch_last(weights)
-    for x, conjugate, symbol, step in zip(heard, heard.conj_physical(), pilots.mH, steps.mT, strict=True):
+    samples = batch_last(snapshots.mT)
+    w = torch.zeros_like(samples[0]) if weights is None else batch_last(weights)
+    for x, conjugate, symbol, step in zip(samples, samples.conj_physical(), pilots.mH, steps.mT, strict=True):
         w = torch.addcmul(w, x, step * (symbol - (conjugate * w).sum(0)))
     return w.mT
 

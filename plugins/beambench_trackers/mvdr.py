@@ -31,4 +31,5 @@ class MVDR(beambench.Tracker):
         )
 
     def weights(self, state: tuple[Tensor, Tensor]) -> Tensor:
-        return loaded_solve(state[1], state[0], self.loading)
+        channel, covariance = state
+        return loaded_solve(covariance, channel, self.loading)

@@ -15,10 +15,15 @@ _FORGETTING = (0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.93, 0.95, 0.97, 0.98, 0.99, 0.99
 
 
 def rls(weights: Tensor, root: Tensor, snapshots: Tensor, pilots: Tensor, forgetting: float) -> tuple[Tensor, Tensor]:
-    """For each pilot in turn: k = Px / (λ + xᴴPx), w += k·(s - wᴴx)*, P = (P - kxᴴP) / λ.
+    """Return the weights w and the square root S of the inverse covariance P after one slot of recursive least squares.
 
-    It keeps S, where P = SSᴴ (Potter's form), so that no rounding can make P indefinite.
-    w [batch, antenna], S [batch, antenna, antenna], [batch, antenna, pilot], [batch, pilot] -> w, S
+    For each pilot s in turn: k = Px / (λ + xᴴPx), w += k·(s - wᴴx)*, P = (P - kxᴴP) / λ, where λ is `forgetting`.
+    It keeps P = SSᴴ (Potter's form), so that no rounding can make P indefinite. `weights` is [batch, antenna],
+    `root` [batch, antenna, antenna], `snapshots` x [batch, antenna, pilot] and `pilots` [batch, pilot].
+
+    >>> x, s = torch.ones(1, 1, 3, dtype=torch.complex64), torch.ones(1, 3, dtype=torch.complex64)
+    >>> rls(torch.tensor([[0j]]), torch.tensor([[[1 + 0j]]]), x, s, forgetting=1.0)[0]
+    tensor([[0.7500+0.j]])
     """
     w, root = batch_last(weights), batch_last(root).clone()
     for conjugate, symbol in zip(batch_last(snapshots.mH).resolve_conj(), pilots.mH, strict=True):

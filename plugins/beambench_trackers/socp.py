@@ -21,10 +21,14 @@ _LEAST_SLOPE = 1e-6  # a smaller one is rounding error, and would overshoot
 
 
 def robust_newton(covariance: Tensor, channel: Tensor, radius: float) -> Tensor:
-    """A [batch, antenna, antenna], a [batch, antenna] -> w [batch, antenna]; NaN unless A is positive definite.
+    """Return the worst-case robust weights: the w of least wᴴAw with Re(wᴴa) >= 1 + radius·‖a‖‖w‖.
 
-    w is a multiple of v = (I + μA)⁻¹a at the μ where ‖v‖ = radius·‖a‖. As 1/‖v‖ is concave in μ, Newton's steps
-    from 0 rise to that root. Each problem stops by itself, so its result does not depend on the batch.
+    `covariance` A [batch, antenna, antenna], `channel` a [batch, antenna] -> [batch, antenna], which is NaN unless A
+    is positive definite. w is a multiple of v = (I + μA)⁻¹a at the μ where ‖v‖ = radius·‖a‖. As 1/‖v‖ is concave in μ,
+    Newton's steps from 0 rise to that root.
+
+    >>> robust_newton(torch.eye(2, dtype=torch.complex64)[None], torch.tensor([[1, 0j]]), radius=0.2).abs()
+    tensor([[1.2500, 0.0000]])
     """
     norm = _power(channel).sqrt()[:, None]
     a = (channel / norm)[..., None]
@@ -119,4 +123,5 @@ class SOCP(MVDR):
             assign(self, {name: float(value) for name, value in vars(self).items() if isinstance(value, float)})
 
     def weights(self, state: tuple[Tensor, Tensor]) -> Tensor:
-        return _SOLVERS[self.solver](loaded(state[1], self.loading), state[0], self.radius)
+        channel, covariance = state
+        return _SOLVERS[self.solver](loaded(covariance, self.loading), channel, self.radius)

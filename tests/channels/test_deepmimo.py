@@ -245,7 +245,7 @@ def test_a_second_user_grid_is_named_and_is_its_own_board():
 def test_a_sweep_reads_and_hashes_each_scenario_once(command, monkeypatch):
     reads, hashes, read, digest = [], [], scenario._read, file_digest
     monkeypatch.setattr(scenario, "_read", lambda path, key: reads.append(path) or read(path, key))
-    monkeypatch.setattr(beambench, "file_digest", lambda *paths: hashes.extend(paths) or digest(*paths))
+    monkeypatch.setattr(scenario, "file_digest", lambda *paths: hashes.extend(paths) or digest(*paths))
     make_scenario("street")
     sweep = ["algo=mrt,zf,mmse", "dataset=deepmimo", "dataset.path=street", "dataset.base_station=TX_1,TX_10"]
     assert "6 ran" in command("run", "-m", *sweep, *QUICK_ARGUMENTS).out

@@ -121,9 +121,9 @@ def test_a_large_scenario_is_unpacked_a_station_at_a_time_from_one_download(serv
     assert contents(FOLDER) == {name: data for name, data in server.files.items() if "_t001_" not in name}
     other = ["run", "algo=mmse", "dataset=o1_60", *QUICK_ARGUMENTS, "dataset.base_station=BS10"]
     assert command(*other[:-1]).status == 0
-    [cure] = re.findall("`beambench (.*)`", command(*other).err)
-    assert cure == "fetch o1_60 dataset.base_station=TX_10"
-    assert command(*shlex.split(cure)).status == command(*other).status == 0
+    [advice] = re.findall("`beambench (.*)`", command(*other).err)
+    assert advice == "fetch o1_60 dataset.base_station=TX_10"
+    assert command(*shlex.split(advice)).status == command(*other).status == 0
     assert (contents(FOLDER), left(), server.starts) == (server.files, ["o1_60"], [0])
 
 

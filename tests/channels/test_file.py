@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 
 import h5py
@@ -62,7 +61,7 @@ def test_users_without_a_path_are_dropped_and_counted():
 @pytest.mark.parametrize(
     ("array", "settings", "message"),
     [
-        (H, {"axes": None}, r"holds \[40, 3, 5\].*40 episodes, 3 users, 5 antennas:\n.*=\[episode,user,antenna\]"),
+        (H, {"axes": None}, r"holds \[40, 3, 5\] complex64. Name the axes.*'dataset.axes=\[episode,user,antenna\]'"),
         (H, {"axes": AXES[1:]}, "Name the axes"),
         (H[:, None, None], {"axes": ["episode", "slot", "user", "antenna"]}, "all of length 1, or none"),
         (H, {"axes": ["episode", "antenna", "complex"]}, "complex already"),
@@ -73,11 +72,11 @@ def test_users_without_a_path_are_dropped_and_counted():
         (H, {"subcarrier": 2}, "out of range"),
         (H, {"task": {"antennas": 6}}, "has only 5"),
         (H, {"task": {"episodes": 7}}, "has only 6"),
-        (H.real, {}, "float32.*no complex channels, only real numbers"),
-        (H[:0], {}, "array is empty"),
+        (H.real, {}, r"float32.*no complex channels.*=\[re,im\].*name it 'complex'"),
+        (H[:0], {}, r"holds \[0, 3, 5\].*no complex channels"),
         (0 * H, {}, "no path"),
         (np.where(np.arange(40)[:, None, None] == 37, np.nan, H), {}, "NaN or infinity at episode 38, user 1"),
-        (np.array([{}]), {}, "pickled objects are not loaded"),
+        (np.array([{}]), {}, "Pickled objects are not loaded"),
     ],
 )
 def test_bad_contents_are_explained(array, settings, message):
@@ -94,22 +93,23 @@ def test_several_arrays_are_listed_not_guessed():
 
 
 @pytest.mark.parametrize(
-    ("arrays", "suggested"),
+    ("arrays", "setting"),
     [
-        ({"H": H}, "dataset.variable=H "),
-        ({"H (true), v2": H, "null": H}, "H (true), v2"),
-        ({"1e3": H, "other": H}, '"1e3"'),
-        ({"H_im": H.imag, "H_re": H.real}, "[H_re,H_im]"),
-        ({"H": np.stack([H.real, H.imag]), "snr": np.ones(3)}, "[complex,episode,user,antenna]"),
+        ({"H (true), v2": H, "null": 0 * H}, 'dataset.variable="H (true), v2"'),
+        ({"1e3": H, "other": 0 * H}, 'dataset.variable="1e3"'),
+        ({"im": H.imag, "re": H.real}, "dataset.variable=[re,im]"),
+        ({"H": np.stack([H.real, H.imag]), "snr": np.ones(3)}, "dataset.axes=[complex,episode,user,antenna]"),
     ],
 )
-def test_the_suggested_command_runs_as_copied(command, arrays, suggested):
+def test_the_syntax_that_a_refusal_shows_reads_the_file(command, arrays, setting):
     np.savez("my é(1).npz", **arrays)
-    refused = command("run", "algo=mmse", "dataset=file", "dataset.path=my é(1).npz")
-    line = refused.err.splitlines()[-1]
+    arguments = ["run", "algo=mmse", "dataset=file", "dataset.path=my é(1).npz", "task.snr_db=0", "metrics=[sum_rate]"]
+    refused = command(*arguments)
     assert refused.status == 1
-    assert suggested in line
-    done = command(*shlex.split(line)[1:], "task.snr_db=0", "metrics=[sum_rate]")
+    assert all(f"{name} {list(array.shape)}" in refused.err for name, array in arrays.items())
+    if "dataset.axes" not in setting:
+        arguments.append("dataset.axes=[episode,user,antenna]")
+    done = command(*arguments, setting)
     assert f"{run_on(saved(H)).values['sum_rate'][0].mean():.2f}" in done.out
 
 

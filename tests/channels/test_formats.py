@@ -82,7 +82,7 @@ def test_every_format_gives_the_same_channels_whatever_the_slab(name, slab, monk
 def test_members_of_cells_and_structs_can_be_named(write, variable, factor):
     write("H.mat", H)
     np.testing.assert_array_equal(read("H.mat", variable=variable), factor * H)
-    with pytest.raises(beambench.BeambenchError, match=r"(?s)c is not one array.*dataset.variable=c.2 "):
+    with pytest.raises(beambench.BeambenchError, match=r"c is not one array.*its members: .*c\.2"):
         read("H.mat", variable="c")
 
 
@@ -112,12 +112,12 @@ def test_an_array_kept_in_other_files_is_refused():
         read("H.h5")
 
 
-@pytest.mark.parametrize(("name", "cure"), [("H.npz", "numpy.save"), ("v5.mat", "-v7.3")])
-def test_a_format_that_is_loaded_whole_has_a_limit(name, cure, monkeypatch):
+@pytest.mark.parametrize(("name", "advice"), [("H.npz", "numpy.save"), ("v5.mat", "-v7.3")])
+def test_a_format_that_is_loaded_whole_has_a_limit(name, advice, monkeypatch):
     monkeypatch.setattr(stored, "MAX_WHOLE", H.size - 1)
     write, settings = WRITERS[name]
     write(name, H)
-    with pytest.raises(beambench.BeambenchError, match=f"past the limit.*{cure}"):
+    with pytest.raises(beambench.BeambenchError, match=f"past the limit.*{advice}"):
         read(name, **settings)
 
 

@@ -86,10 +86,10 @@ def save_techtile(path):
     return Path(path)
 
 
-def test_techtile_stretches_cross_no_gap_jump_or_end_of_a_run():
+def test_techtile_sequences_cross_no_gap_jump_or_end_of_a_run():
     loader = Loader.open(Techtile(save_techtile("mine.nc"), split=ALL), "test", beambench.Sizes(1, 1, 3), 0, 99)
-    stretches = loader.window(range(3), None).draw()[0].real.flatten(1)
-    assert stretches.tolist() == [[first, first + 1, first + 2] for first in (1, 6, 9, 13, 16)]
+    sequences = loader.window(range(3), None).draw()[0].real.flatten(1)
+    assert sequences.tolist() == [[first, first + 1, first + 2] for first in (1, 6, 9, 13, 16)]
 
 
 @pytest.fixture

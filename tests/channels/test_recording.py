@@ -36,18 +36,18 @@ def numbered(*shape):
     return np.arange(1, np.prod(shape) + 1).reshape(*shape, 1) + 0j
 
 
-def numbers(source, split, users, slots, window=None, take=0, episodes=200):
+def numbers(source, split, users, slots, window=None, redraw=0, episodes=200):
     """[episode, slot, user]"""
     loader = Loader.open(source, split, beambench.Sizes(users, 1, slots), 0, episodes)
-    return loader.window(window or range(slots), None, redraw=take).draw()[0][:, :, 0, :, 0, 0].real.long()
+    return loader.window(window or range(slots), None, redraw=redraw).draw()[0][:, :, 0, :, 0, 0].real.long()
 
 
 @given(st.integers(1, 3), st.integers(1, 6), st.sets(st.integers(0, 299), max_size=3), st.integers(0, 1))
-def test_a_stretch_is_unbroken_and_stays_in_its_split(users, slots, gaps, take):
+def test_a_sequence_is_unbroken_and_stays_in_its_split(users, slots, gaps, redraw):
     track, breaks = numbered(300), [100, 222, 270]
     track[list(gaps)] = 0
     source = recorded(track, "slot antenna", breaks=breaks)
-    parts = [numbers(source, split, users, slots, redraw=take) for split in SPLITS]
+    parts = [numbers(source, split, users, slots, redraw=redraw) for split in SPLITS]
     assert parts[0].max() < parts[1].min() <= parts[1].max() < parts[2].min()
     for part in parts:
         assert (part.diff(dim=1) == 1).all()
@@ -67,27 +67,29 @@ def test_each_recorded_episode_is_used_once_from_its_start():
     np.testing.assert_array_equal(torch.cat(parts), array[:, :4, :, 0].real)
 
 
-@pytest.mark.parametrize("take", [0, 1])
+@pytest.mark.parametrize("redraw", [0, 1])
 @pytest.mark.parametrize(("shape", "axes"), [((400,), "slot antenna"), ((200, 2), "slot user antenna")])
-def test_windows_and_chunks_do_not_change_the_episodes(shape, axes, take):
+def test_windows_and_chunks_do_not_change_the_episodes(shape, axes, redraw):
     source = recorded(numbered(*shape), axes, ALL)
-    whole = numbers(source, "test", 2, 10, redraw=take)
-    assert torch.equal(numbers(source, "test", 2, 10, range(4, 9), take), whole[:, 4:9])
+    whole = numbers(source, "test", 2, 10, redraw=redraw)
+    assert torch.equal(numbers(source, "test", 2, 10, range(4, 9), redraw), whole[:, 4:9])
     loader = Loader.open(source, "test", beambench.Sizes(2, 1, 10), 0, 200).part(range(7, 12))
-    assert torch.equal(loader.window(range(10), None, redraw=take).draw()[0].real.flatten(2).long(), whole[7:12])
+    assert torch.equal(loader.window(range(10), None, redraw=redraw).draw()[0].real.flatten(2).long(), whole[7:12])
 
 
 @given(st.integers(1, 4), st.integers(4, 90), st.booleans())
-def test_another_take_changes_every_user_and_keeps_them_apart(users, length, grouped):
+def test_a_redraw_changes_every_user_and_keeps_them_apart(users, length, grouped):
     array, axes = (numbered(length), "slot antenna") if grouped else (numbered(length, users), "slot user antenna")
-    first, second = (numbers(recorded(array, axes, ALL), "test", users, 1, redraw=take, episodes=40) for take in (0, 1))
+    first, second = (
+        numbers(recorded(array, axes, ALL), "test", users, 1, redraw=redraw, episodes=40) for redraw in (0, 1)
+    )
     assert (first != second).all()
     assert all(len(episode.unique()) == users for episode in second)
 
 
-def test_another_take_changes_users_who_stand_still():
+def test_a_redraw_changes_users_who_stand_still():
     still = recorded(numbered(3)[None].repeat(40, 0), "slot user antenna", ALL)
-    assert (numbers(still, "test", 3, 5) != numbers(still, "test", 3, 5, take=1)).all()
+    assert (numbers(still, "test", 3, 5) != numbers(still, "test", 3, 5, redraw=1)).all()
 
 
 def test_the_gain_is_the_mean_over_antennas_subcarriers_and_settling_slots_only():
@@ -145,9 +147,9 @@ def test_tracking_episodes_are_as_long_as_leaves_several(length, slots, episodes
     assert (task["slots"], task["episodes"]) == (slots, episodes)
 
 
-def test_a_request_that_the_recording_cannot_fill_names_the_cures():
+def test_a_request_that_the_recording_cannot_fill_names_the_remedies():
     source = recorded(gaussian(1000, 2).numpy(), "slot antenna")
-    with pytest.raises(beambench.UnsupportedError, match=r"2 stretches of 61 slots.*\[0,0,1\].*task.users=2"):
+    with pytest.raises(beambench.UnsupportedError, match=r"2 sequences of 61 slots.*\[0,0,1\].*task.users=2"):
         beambench.run(FIXED_MVDR, source, task={"slots": 60})
     with pytest.raises(beambench.UnsupportedError, match="as it was recorded"):
         beambench.run(FIXED_MVDR, source, task={"speed_kmh": [30]})

@@ -54,7 +54,7 @@ def test_a_base_station_midway_between_two_rows_would_leak(monkeypatch):
 
 def stops_of(source, split):
     """The places x + jy of all a split's stops, found again by their channels."""
-    channels, places = source._runs
+    channels, places = source.runs
     drawn = draw(source, split, 9999, users=1, antennas=1)[0].flatten().numpy()
     return places[np.isin(channels[..., 0], drawn) & np.isfinite(channels).all(-1)]
 

@@ -12,10 +12,9 @@ from scipy.constants import speed_of_light
 from scipy.stats import ks_2samp
 
 import beambench
-from beambench import abs2
 from beambench.channels import Array
 from beambench.channels import rays as synthesiser
-from beambench.linalg import phasor
+from beambench.linalg import abs2, phasor
 from beambench.tasks.downlink.link import Link
 from beambench_channels.tr38901 import CDL, RMa, UMa, UMi, clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import large_scale
@@ -330,7 +329,7 @@ def test_every_axis_is_the_plain_sum_over_rays(source, episode_terms, monkeypatc
 
 @given(st.sampled_from([UMa, UMi, RMa]), st.data())
 def test_every_valid_setting_gives_finite_channels(cell, data):
-    ranges = {name: st.sampled_from(ends) | st.floats(*ends) for name, ends in cell()._validity().items()}
+    ranges = {name: st.sampled_from(ends) | st.floats(*ends) for name, ends in cell().valid_ranges().items()}
     settings = data.draw(st.fixed_dictionaries(ranges | {"sector_deg": st.sampled_from([0, 180])}))
     source = cell(**settings | {"distance_m": (settings["distance_m"],)})
     values, gain = source.draw(request(8, users=4, subcarriers=2, spacing_hz=1e6, user_antennas=2))

@@ -332,12 +332,12 @@ def test_a_zero_target_gives_a_zero_baseband(method):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "cure"),
+    ("algorithm", "advice"),
     [(OMP(oversampling=65), "algo.oversampling"), (SDRAltMin(solver="cvxpy"), "closed")],
 )
-def test_oversized_settings_are_refused_with_the_cure(algorithm, cure):
+def test_oversized_settings_are_refused_with_advice(algorithm, advice):
     algorithm.prepare(setup(8, 4, 4))
-    with pytest.raises(beambench.UnsupportedError, match=cure):
+    with pytest.raises(beambench.UnsupportedError, match=advice):
         algorithm.prepare(setup(64, 16, 16))
 
 

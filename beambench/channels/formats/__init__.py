@@ -18,7 +18,7 @@ _PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
 
 def read_arrays(path: Path) -> dict[str, Stored]:
-    """The one array of a format without names is called ''."""
+    """Return the arrays in a file by name, each as `Stored`. The one array of a .npy or CSV file is called ''."""
     if not path.is_file():
         raise BeambenchError(f"There is no file {path}. Check the path.")
     with path.open("rb") as file:

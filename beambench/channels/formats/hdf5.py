@@ -34,8 +34,9 @@ def matlab_arrays(path: Path) -> dict[str, Stored]:
 
     def members(name: str, node: Any) -> Iterator[tuple[str, Stored]]:
         if isinstance(node, h5py.Group):
-            for field in (field for field in node if not field.startswith("#") and "MATLAB_sparse" not in node.attrs):
-                yield from members(f"{name}.{field}".removeprefix("."), node[field])
+            for field in node:
+                if not field.startswith("#") and "MATLAB_sparse" not in node.attrs:
+                    yield from members(f"{name}.{field}".removeprefix("."), node[field])
         elif h5py.check_ref_dtype(node.dtype):
             struct, _, field = name.rpartition(".")
             for number, reference in enumerate(node[()].flat, 1):

@@ -12,7 +12,7 @@ from beambench.channels.formats.stored import MAX_WHOLE, Stored, check_whole
 from beambench.common.errors import BeambenchError
 
 _MAX_BYTES = 16 * MAX_WHOLE
-_CURE = "Save it with save(..., '-v7.3'), which is read in chunks."
+_ADVICE = "Save it with save(..., '-v7.3'), which is read in chunks."
 
 
 def arrays(path: Path) -> dict[str, Stored]:
@@ -24,8 +24,8 @@ def arrays(path: Path) -> dict[str, Stored]:
     if matlab.matfile_version(str(path))[0] == 2:
         return hdf5.matlab_arrays(path)
     if path.stat().st_size > _MAX_BYTES:  # the list of variables does not show what cells and structs hold
-        raise BeambenchError(f"{path} must be loaded whole, and is past the limit of 1 GiB. {_CURE}")
-    check_whole(path, sum(math.prod(shape) for _, shape, _ in matlab.whosmat(str(path))), _CURE)
+        raise BeambenchError(f"{path} must be loaded whole, and is past the limit of 1 GiB. {_ADVICE}")
+    check_whole(path, sum(math.prod(shape) for _, shape, _ in matlab.whosmat(str(path))), _ADVICE)
     variables = matlab.loadmat(str(path))
     return dict(found for name in variables if not name.startswith("__") for found in _members(name, variables[name]))
 
@@ -37,7 +37,8 @@ def _members(name: str, value: Any) -> Iterator[tuple[str, Stored]]:
         yield name, Stored.of(value)
         return
     for number, item in enumerate(value.ravel("F"), 1):
-        if not value.dtype.names:
+        if value.dtype.names is None:  # a cell array
             yield from _members(f"{name}.{number}", item)
-        for field in value.dtype.names or ():
-            yield from _members(f"{name}.{number}.{field}" if value.size > 1 else f"{name}.{field}", item[field])
+        else:
+            for field in value.dtype.names:
+                yield from _members(f"{name}.{number}.{field}" if value.size > 1 else f"{name}.{field}", item[field])

@@ -20,6 +20,8 @@ Index = tuple[slice, ...]
 
 @dataclass(frozen=True)
 class Stored:
+    """This is an array in a file. Indexing it with one slice for each axis reads that part."""
+
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[Index], NDArray[Any]]
@@ -71,16 +73,16 @@ def slab(shape: Sequence[int], column_major: bool = False, chunk: Sequence[int] 
     return tuple(tile)
 
 
-def check_whole(path: Path, numbers: int, cure: str) -> None:
+def check_whole(path: Path, numbers: int, advice: str) -> None:
     if numbers > MAX_WHOLE:
         raise BeambenchError(
-            f"{path} must be loaded whole, and its {numbers:,} numbers are past the limit of {MAX_WHOLE:,}. {cure}"
+            f"{path} must be loaded whole, and its {numbers:,} numbers are past the limit of {MAX_WHOLE:,}. {advice}"
         )
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Explain a broken file, on which libraries raise errors of any type."""
+    """Turn whatever a library raises on a damaged file into one message that names the file."""
     try:
         yield
     except (BeambenchError, PermissionError, FileNotFoundError, MemoryError):

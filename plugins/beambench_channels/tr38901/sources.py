@@ -18,7 +18,7 @@ from beambench_channels.tr38901.largescale import LargeScale, large_scale
 from beambench_channels.tr38901.profiles import PROFILES
 from beambench_channels.tr38901.rays import spread
 
-_LINKS = 512  # whose rays are held at once
+_LINKS = 512  # whose rays are in memory at once
 _BANDWIDTH_SHARE, _BANDWIDTH_HZ = 0.1, 2e9  # the most that is modelled: of the carrier, and outright
 
 # The nearest and the farthest along the ground, or one distance for every user.
@@ -35,7 +35,7 @@ class _Model(beambench.RaySource):
     sector_deg: Annotated[float, Field(ge=0, le=180)] = 60.0  # users lie within ± this of the x axis
 
     def __post_init__(self) -> None:
-        for name, (least, most) in self._validity().items():
+        for name, (least, most) in self.valid_ranges().items():
             for value in np.atleast_1d(getattr(self, name)):
                 if not least <= value <= most:
                     raise beambench.BeambenchError(
@@ -43,8 +43,8 @@ class _Model(beambench.RaySource):
                         f"Choose {least:g} to {most:g}."
                     )
 
-    def _validity(self) -> dict[str, tuple[float, float]]:
-        """Each setting's least and greatest value."""
+    def valid_ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and the greatest value of each setting for which TR 38.901 defines the model."""
         return {"carrier_ghz": (0.5, 100)}
 
     @property
@@ -67,8 +67,10 @@ class _Model(beambench.RaySource):
     def draw(self, request: beambench.Request) -> beambench.Channels:
         """A few episodes at a time, since a link's 400 rays take far more memory than its channel."""
         size, parts = math.ceil(_LINKS / request.sizes.users), []
-        for part in (slice(start, start + size) for start in range(0, len(request.episodes), size)):
-            motion = request.motion and Motion(*(metres[part] for metres in request.motion))
+        for start in range(0, len(request.episodes), size):
+            part, motion = slice(start, start + size), request.motion
+            if motion is not None:
+                motion = Motion(motion.travel[part], motion.step[part])
             parts.append(super().draw(replace(request, episodes=request.episodes[part], motion=motion)))
         return beambench.Channels(*map(torch.cat, zip(*parts, strict=True)))
 
@@ -83,7 +85,8 @@ class _Cell(_Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        near, far = self.distance_m = self.distance_m[0], self.distance_m[-1]
+        near, far = self.distance_m[0], self.distance_m[-1]
+        self.distance_m = near, far
         if near > far:
             raise beambench.BeambenchError(f"dataset.distance_m is [nearest,farthest]: write [{far:g},{near:g}].")
 
@@ -124,8 +127,8 @@ class UMa(_Cell):
     distance_m: Distances = (35.0, 289.0)
     _station_height = 25.0
 
-    def _validity(self) -> dict[str, tuple[float, float]]:
-        return super()._validity() | {"distance_m": (10, 5000), "user_height_m": (1.5, 13)}
+    def valid_ranges(self) -> dict[str, tuple[float, float]]:
+        return super().valid_ranges() | {"distance_m": (10, 5000), "user_height_m": (1.5, 13)}
 
     def _model(self, link: pathloss.Link) -> tuple[pathloss.Loss, tuple[tables.State, tables.State]]:
         return pathloss.uma(link), tables.uma(link)
@@ -138,8 +141,8 @@ class UMi(_Cell):
     distance_m: Distances = (10.0, 115.0)
     _station_height = 10.0
 
-    def _validity(self) -> dict[str, tuple[float, float]]:
-        return super()._validity() | {"distance_m": (10, 5000), "user_height_m": (1.5, 22.5)}
+    def valid_ranges(self) -> dict[str, tuple[float, float]]:
+        return super().valid_ranges() | {"distance_m": (10, 5000), "user_height_m": (1.5, 22.5)}
 
     def _model(self, link: pathloss.Link) -> tuple[pathloss.Loss, tuple[tables.State, tables.State]]:
         return pathloss.umi(link), tables.umi(link)
@@ -158,7 +161,7 @@ class RMa(_Cell):
     def _station_height(self) -> float:
         return self.station_height_m
 
-    def _validity(self) -> dict[str, tuple[float, float]]:
+    def valid_ranges(self) -> dict[str, tuple[float, float]]:
         return {
             "carrier_ghz": (0.5, 7),
             "distance_m": (10, 10_000 if self.los else 5000),

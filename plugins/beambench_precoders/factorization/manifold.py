@@ -1,6 +1,6 @@
 """MO-AltMin: Yu, Shen, Zhang and Letaief, IEEE JSTSP 2016.
 
-Torch is several times faster on real tensors, so a complex [antenna, n] matrix is held as its planes,
+Torch is several times faster on real tensors, so a complex [antenna, n] matrix is stored as its planes,
 [2n, antenna]: the real parts of its columns, then their imaginary parts.
 """
 
@@ -27,16 +27,24 @@ def mo_altmin(
     iterations: int = ITERATIONS,
     inner_steps: int | None = None,
 ) -> beambench.Hybrid:
-    """Minimise ‖T - X B‖² over B by least squares and over unit-modulus X by conjugate gradient, in turn.
+    """Factor a precoder T into a fully connected analog stage and a baseband, by manifold optimisation.
 
-    target [batch, antenna, column]; start [batch, antenna, rf_chain], of modulus 1.
+    It minimises ‖T - X B‖² over B by least squares and over unit-modulus X by conjugate gradient, in turn.
+    The analog stage is X / √antennas, and the product has the norm of T.
+    `target` is [batch, antenna, column]. `start` is the first X: [batch, antenna, rf_chain], of modulus 1.
+
     The paper runs conjugate gradient to convergence. Here iteration k takes inner_steps·(1 + 6/k) steps,
     as X has less and less far to go: by default 6 up to 128 phase shifters, where steps are cheap, else 3.
     That keeps the paper's mean residual and rate; 30 also ends most channels at the paper's local minimum.
+
+    >>> start = torch.randn(1, 16, 4, dtype=torch.complex64).sgn()
+    >>> [stage.shape for stage in mo_altmin(torch.randn(1, 16, 2, dtype=torch.complex64), start)]
+    [torch.Size([1, 16, 4]), torch.Size([1, 4, 2])]
     """
     batch, antennas, rf_chains = start.shape
-    least = inner_steps or (6 if antennas * rf_chains <= 128 else 3)
-    schedule = (least + 6 * least // k for k in itertools.count(1))
+    if inner_steps is None:
+        inner_steps = 6 if antennas * rf_chains <= 128 else 3
+    schedule = (inner_steps + 6 * inner_steps // k for k in itertools.count(1))
 
     def step(wanted: Tensor, x: Tensor, _: Tensor) -> tuple[State, Tensor]:
         baseband = _least_squares(x, wanted)
@@ -57,7 +65,7 @@ def _conjugate_gradient(start: Tensor, gram: Tensor, pull: Tensor, steps: int) -
     """Lower ⟨x, gram x - 2 pull⟩ on the complex circles, by Polak-Ribière steps of Newton's length.
 
     start, pull [batch, 2·rf_chain, antenna]; gram [batch, 2·rf_chain, 2·rf_chain] -> x, its gain [batch].
-    A tangent vector j·d·x is held as the real d, which makes its transport to the next x the identity.
+    A tangent vector j·d·x is stored as the real d, which makes its transport to the next x the identity.
     """
     x = start.clone()
     planes = torch.unflatten(x, 1, (2, -1))

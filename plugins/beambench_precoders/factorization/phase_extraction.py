@@ -17,10 +17,10 @@ def pe_altmin(
     tolerance: float = TOLERANCE,
     iterations: int = ITERATIONS,
 ) -> beambench.Hybrid:
-    """Minimise ‖T Bᴴ - X‖² over a semi-unitary baseband B and unit-modulus X in turn.
+    """Factor a precoder T into a fully connected analog stage and a baseband, by phase extraction.
 
-    target [batch, antenna, column]; start [batch, antenna, rf_chain], of modulus 1.
-    Where subcarriers stand side by side, each run of `streams` columns has its own semi-unitary baseband.
+    It minimises ‖T Bᴴ - X‖² over a semi-unitary baseband B and unit-modulus X in turn. Shapes and scaling are those
+    of `mo_altmin`. Where subcarriers stand side by side, each run of `streams` columns has its own semi-unitary B.
     """
     batch, antennas, columns = target.shape
 

@@ -9,10 +9,17 @@ from beambench_precoders.factorization.common import scaled_like, with_norm
 
 
 def omp(target: Tensor, dictionary: Tensor, rf_chains: int) -> beambench.Hybrid:
-    """Add the beam that correlates best with the residual and refit by least squares, `rf_chains` times.
+    """Factor a precoder T into `rf_chains` beams A of a dictionary and a baseband B, by orthogonal matching pursuit.
 
-    target [batch, antenna, column]; dictionary [antenna, beam], with entries of modulus 1/√antennas.
-    No beam is taken twice, even once the residual is zero.
+    Each step adds the beam that correlates best with the residual T - A B, and refits B by least squares. No beam is
+    taken twice, even once the residual is zero. At the end B is scaled so that ‖A B‖ = ‖T‖.
+    `target` is [batch, antenna, column]. `dictionary` is [antenna, beam], with entries of modulus 1/√antennas.
+
+    >>> from beambench_precoders.codebook import dft_beams
+    >>> target = dft_beams(8)[None, :, [2, 5]] @ torch.tensor([[1], [2j]])
+    >>> analog, baseband = omp(target, dft_beams(8), rf_chains=2)
+    >>> torch.allclose(analog @ baseband, target, atol=1e-5)
+    True
     """
     dictionary = dictionary.to(target.dtype)
     # Beams are rows here. Neighbours in an oversampled dictionary need double precision.

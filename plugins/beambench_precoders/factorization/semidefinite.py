@@ -57,10 +57,10 @@ def sdr_altmin(
     iterations: int = ITERATIONS,
     solve: Callable[[Tensor, Tensor], Tensor] = baseband_closed_form,
 ) -> beambench.Hybrid:
-    """Minimise ‖T - A B‖² over a baseband B of full power and the subarrays' phases in turn.
+    """Factor a precoder T into a partially connected analog stage A and a baseband B.
 
-    target [batch, antenna, column]; start [batch, antenna, rf_chain], of modulus 1.
-    Antenna i hangs on chain i·rf_chains // antennas; the other entries of `start` are ignored.
+    It minimises ‖T - A B‖² over a B of full power and the subarrays' phases in turn. Shapes and scaling are those of
+    `mo_altmin`. Antenna i is wired to RF chain i·rf_chains // antennas; the other entries of `start` are ignored.
     """
     batch, antennas, rf_chains = start.shape
     if antennas % rf_chains:

@@ -101,6 +101,7 @@ def _select(state: Any, episodes: Tensor, batch: int) -> Any:
 
 
 def _cost(name: str, tracker: beambench.Tracker, setup: beambench.TrackingSetup) -> int:
-    if (cost := flops_per_slot(tracker, setup)) is None:
+    cost = flops_per_slot(tracker, setup)
+    if cost is None:
         raise beambench.UnsupportedError(f"The FLOPs of '{name}' cannot be counted. Drop that arm, or algo.budget.")
     return cost

@@ -63,7 +63,8 @@ class Thompson:
         if posterior and due and due.context is not None:
             rates, leakage = pilot_rates(due.candidates, slot)
             posterior = posterior.learn(due.arm, due.context, rates[:, 1] - rates[:, 0], self.reward_std)
-        _, context = observed = observe(observed, slot, leakage[:, 0])
+        observed = observe(observed, slot, leakage[:, 0])
+        _, context = observed
         posterior = posterior or Posterior.prior(context, len(self.arms), self.prior_std)
         normal = slot.random.normal(len(self.arms)).to(context.device)
         choice = self.arms.best(posterior.sample(context, normal), slot.index)
@@ -71,7 +72,8 @@ class Thompson:
         reference = self.arms.weights(0, states, slot)
         weights = reference.clone()
         for arm in range(1, len(self.arms)):
-            if len(episodes := (choice == arm).nonzero()[:, 0]):
+            episodes = (choice == arm).nonzero()[:, 0]
+            if len(episodes) > 0:
                 weights[episodes] = self.arms.weights(arm, states, slot, episodes)
         candidates = torch.stack([reference, weights], 1)
         return (observed, posterior), Decision(slot.index, choice, weights, candidates, context)

@@ -31,7 +31,7 @@ class Bandit(beambench.Tracker):
 
     arms: tuple[str, ...] = ("mvdr", "socp", "rls", "nlms")  # the first that is always in budget is the reference
     policy: Literal["thompson", "leader"] = "thompson"
-    budget: tuple[PositiveFloat, ...] = ()  # FLOPs a slot that an arm may cost; several take turns
+    budget: tuple[PositiveFloat, ...] = ()  # FLOPs a slot that an arm may cost; several apply in rotation
     budget_slots: PositiveInt = 200  # for which each budget holds
     prior_std: Std = 0.3  # thompson: of each coefficient, in bit/s/Hz
     reward_std: Std = 0.5  # thompson: of one reward
@@ -69,9 +69,11 @@ class Bandit(beambench.Tracker):
     def update(self, state: State | None, slot: beambench.Slot) -> State:
         before, belief, waiting = state or (None, None, ())
         arms = self._policy.arms.update(before, slot)
-        due = waiting[0] if len(waiting) == max(self._setup.delay, 1) else None
+        due = None
+        if len(waiting) == max(self._setup.delay, 1):  # the oldest decision was meant for this slot
+            due, waiting = waiting[0], waiting[1:]
         belief, decision = self._policy.decide(arms, belief, due, slot)
-        return State(arms, belief, (*waiting[due is not None :], decision))
+        return State(arms, belief, (*waiting, decision))
 
     def weights(self, state: State) -> Tensor:
         return state.decisions[-1].weights

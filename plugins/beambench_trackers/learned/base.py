@@ -110,17 +110,18 @@ class Learned(beambench.Tracker):
         return -(sinr / optimum.clamp_min(1e-30) + 1e-3).log().mean()
 
     def _examples(self, episodes: beambench.Episodes, most: int) -> list[Tensor]:
-        """Filled a small part at a time, so that nothing large is held twice."""
+        """Filled a small part at a time, so that nothing large is in memory twice."""
         count, filled = min(most, len(episodes)), 0
         part = math.ceil(count / 32)
-        held: list[Tensor] = []
+        kept: list[Tensor] = []
         for clip in progress(episodes.clips(count, _CHANGE_SHARE), "drawing episodes"):
             scored = torch.tensor(clip.slots[episodes.setup.warmup :])
             for start in range(0, len(clip.pilots), part):
                 chosen = scored[torch.randperm(len(scored))[torch.arange(self.scored_slots) % len(scored)]]
                 new = examples(self, clip, slice(start, start + part), chosen.tolist())
-                held = held or [tensor.new_empty(count, *tensor.shape[1:]) for tensor in new]
-                for whole, tensor in zip(held, new, strict=True):
+                if not kept:
+                    kept = [tensor.new_empty(count, *tensor.shape[1:]) for tensor in new]
+                for whole, tensor in zip(kept, new, strict=True):
                     whole[filled : filled + len(tensor)] = tensor
                 filled += len(new[0])
-        return held if held[2].numel() else singly(*held)  # only recurrent layers, which read features, need episodes
+        return kept if kept[2].numel() else singly(*kept)  # only recurrent layers, which read features, need episodes
