@@ -61,8 +61,8 @@ class Array:
         """The line doubles by a shifted copy of itself, and the shift by squaring, so only one phasor is taken."""
         shift = phasor(2 * math.pi * self.spacing * cosine)
         line = torch.ones_like(shift)[None]
-        while (length := len(line)) < count:
-            line, shift = torch.cat([line, line[: count - length] * shift]), shift * shift
+        while len(line) < count:
+            line, shift = torch.cat([line, line[: count - len(line)] * shift]), shift * shift
         return line.movedim(0, -1)
 
 

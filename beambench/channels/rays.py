@@ -20,8 +20,6 @@ from beambench.linalg import abs2, phasor
 
 _TERMS = 2**19  # complex numbers in memory at once, unless one episode has more
 _EPISODE_TERMS = 2**24  # past this, an episode's rays are summed a bundle at a time
-# Stored boards' ids hold these even at their defaults. Add none, or every such id changes.
-_ALWAYS_STATED = ("array", "array_rows", "array_axis", "spacing", "bearing_deg", "tilt_deg", "user_array")
 
 
 class Rays(NamedTuple):
@@ -118,11 +116,6 @@ class RaySource(Source):
 
     def describe(self) -> Description:
         return Description(motion="simulated", carrier_hz=self.carrier_hz)
-
-    @property
-    def array_settings(self) -> dict[str, Any]:
-        """This class's settings, as JSON, for a subclass that states its own identity."""
-        return {name: getattr(self, name) for name in _ALWAYS_STATED} | self.changed_settings(RaySource)
 
     def changed_settings(self, base: type) -> dict[str, Any]:
         """Those of `base`'s settings that are not at its defaults, as JSON. A new setting leaves these alone."""

@@ -17,7 +17,7 @@ from beambench.channels.source import Channels, Description, Request, Sizes, Spl
 from beambench.channels.strips import Strips
 from beambench.common.errors import BeambenchError, UnsupportedError
 
-MAX_ROWS = 20_000_000  # episodes times slots: their index is held in memory
+MAX_ROWS = 20_000_000  # episodes times slots: their index is kept in memory
 _USUAL_SPLIT, _ALL_TEST = (0.7, 0.15, 0.15), (0.0, 0.0, 1.0)
 _USUAL_USERS, _USUAL_MOVING_USERS = 4, 3
 _TIME_BLOCKS = 10  # neighbouring slots are alike, so an interval rests on a few long spans

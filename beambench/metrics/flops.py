@@ -62,18 +62,6 @@ def _thin(matrix: Tensor, tall: float, square: float) -> float:
     return matrix.numel() * n * (tall + square * n / m)
 
 
-def _sorting(values: Tensor, *_: Any) -> float:
-    return values.numel() * math.log2(max(values.shape[-1], 2))
-
-
-def _fft(values: Tensor, dims: list[int], *_: Any) -> float:
-    return 1.25 * values.numel() * math.log2(math.prod(values.shape[dim] for dim in dims))
-
-
-def _pooling(output: Tensor, _values: Tensor, window: list[int], *_: Any) -> float:
-    return output.numel() * (window[0] * window[-1] - 1)
-
-
 def _recurrence(inputs: Tensor, weights: list[Tensor]) -> float:
     """Each weight matrix multiplies one vector in each step. The gates' few operations are left out."""
     return 2 * inputs[..., 0].numel() * sum(weight.numel() for weight in weights if weight.dim() == 2)
@@ -91,7 +79,7 @@ _MATRIX: dict[str, Callable[..., float]] = {
     **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot"], lambda out, a, *_: 2 * out.numel() * a.shape[-1]),
     **dict.fromkeys(["addmm", "baddbmm", "addmv"], lambda out, _c, a, *_: 2 * out.numel() * a.shape[-1]),
     "convolution": lambda out, _x, weight, *_: 2 * out.numel() * weight[0].numel(),
-    "max_pool2d_with_indices": _pooling,
+    "max_pool2d_with_indices": lambda out, _x, window, *_: out.numel() * (window[0] * window[-1] - 1),
     "mkldnn_rnn_layer": lambda _out, x, w_in, w_hidden, *_: _recurrence(x, [w_in, w_hidden]),
     "_cudnn_rnn": _cudnn_recurrence,
     "cudnn_batch_norm": lambda out, *_: 2 * out.numel(),
@@ -108,8 +96,8 @@ _MATRIX: dict[str, Callable[..., float]] = {
     "_linalg_svd": lambda _out, a, *options: _thin(a, 4, -4 / 3) if options[1:2] == (False,) else _thin(a, 14, 8),
     "linalg_pinv": lambda _out, a, *_: _thin(a, 16, 8),
     "linalg_qr": lambda _out, a, *_: _thin(a, 4, -4 / 3),
-    "_fft_c2c": lambda _out, *arguments: _fft(*arguments),
-    **dict.fromkeys(["sort", "topk"], lambda _out, *arguments: _sorting(*arguments)),
+    "_fft_c2c": lambda _out, x, dims, *_: 1.25 * x.numel() * math.log2(math.prod(x.shape[d] for d in dims)),
+    **dict.fromkeys(["sort", "topk"], lambda _out, x, *_: x.numel() * math.log2(max(x.shape[-1], 2))),
 }
 
 

@@ -74,7 +74,7 @@ class File(Recorded):
 
     @cached_property
     def _names(self) -> list[str]:
-        """Of the chosen array, or of its two parts."""
+        """The name of the chosen array, or the names of its two parts."""
         if self.variable and "" not in self._arrays:
             asked = [self.variable] if isinstance(self.variable, str) else self.variable
             return [self._find(name) for name in asked]

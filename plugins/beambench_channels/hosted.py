@@ -11,7 +11,7 @@ import requests
 from filelock import FileLock
 
 import beambench
-from beambench_channels import scenario
+from beambench_channels import catalog, scenario
 from beambench_channels.download import TIMEOUT, download, size, unpack
 
 _UNPACKED_WHOLE = 2e9  # bytes, up to which all base stations are unpacked
@@ -20,12 +20,12 @@ _STATION_FILE = re.compile(r"_t\d+_tx\d+_r\d+\.\w+$")
 
 def install(name: str, base_station: str | None) -> str:
     """Says where the scenario is. Its folder appears only once it is whole, and no file in it is ever replaced."""
-    home = scenario.home()
+    home = catalog.home()
     folder, zipped = home / name, home / f"{name}.beambench.zip"
     home.mkdir(parents=True, exist_ok=True)
     with FileLock(home / f".{name}.lock"):
-        found = scenario.find(name)
-        if found and (found.absolute() != folder or scenario.holds(found, base_station)):
+        found = catalog.find(name)
+        if found and (found.absolute() != folder or catalog.holds(found, base_station)):
             return f"{name} is installed in {found}"
         if not zipped.exists():
             _download(name, zipped)
@@ -67,7 +67,7 @@ def _unpack(archive: ZipFile, folder: Path, base_station: str | None) -> bool:
     members = _members(archive, folder.name)
     absent = {name: member for name, member in members.items() if not (folder / name).exists()}
     stations = _stations(archive, members, folder)
-    tag = scenario.file_tag(stations[scenario.choose("base station", base_station, stations)])
+    tag = catalog.file_tag(stations[catalog.choose("base station", base_station, stations)])
     wanted = absent
     if sum(member.file_size for member in members.values()) > _UNPACKED_WHOLE:
         wanted = {name: member for name, member in absent.items() if tag in name or not _STATION_FILE.search(name)}
@@ -93,7 +93,7 @@ def _members(archive: ZipFile, name: str) -> dict[str, ZipInfo]:
     return {path: member for path, member in paths.items() if not re.search(r"(^|/)(\._|__MACOSX/)", path)}
 
 
-def _stations(archive: ZipFile, members: dict[str, ZipInfo], folder: Path) -> dict[str, scenario.Station]:
+def _stations(archive: ZipFile, members: dict[str, ZipInfo], folder: Path) -> dict[str, catalog.Station]:
     found = [name for name in members if name.rpartition("/")[2] == "params.json"]
     if not found:
         raise beambench.BeambenchError(f"{archive.filename} is not a DeepMIMO v4 scenario. Delete it; check the name.")
@@ -101,4 +101,4 @@ def _stations(archive: ZipFile, members: dict[str, ZipInfo], folder: Path) -> di
     params = archive.read(members[name])
     if (folder / name).exists() and (folder / name).read_bytes() != params:
         raise beambench.BeambenchError(f"{folder} holds another version of the scenario. Move it, and fetch it again.")
-    return scenario.Parameters(params, str(archive.filename)).stations
+    return catalog.Parameters(params, str(archive.filename)).stations

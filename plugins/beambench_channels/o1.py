@@ -7,7 +7,7 @@ from torch import Tensor
 
 import beambench
 from beambench.channels import Axis
-from beambench_channels.scenario import find
+from beambench_channels.catalog import find
 from beambench_channels.site import Grid, Rows, Site
 from beambench_channels.traced import Preset
 from beambench_channels.tracer import Plane, trace

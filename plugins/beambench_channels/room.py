@@ -50,7 +50,7 @@ class Room(Site):
 
     @cached_property
     def _rays(self) -> beambench.Rays:
-        """To every position: they are fewer than the users that a run draws."""
+        """The rays to every position, since those are fewer than the users that a run draws."""
         users = _USERS.coordinates(torch.arange(_USERS.rows * _USERS.columns))
         return trace(self.planes, _ACCESS_POINT, users, self.carrier_hz, _REFLECTIONS)
 

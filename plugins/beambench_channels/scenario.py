@@ -1,9 +1,7 @@
-"""DeepMIMO v4 scenarios on disk: finding and reading them. Only this module imports deepmimo."""
+"""Reads the rays of a DeepMIMO v4 scenario. Only this module imports deepmimo."""
 
 import io
-import json
 import math
-import re
 import shlex
 from contextlib import redirect_stdout
 from functools import cache, lru_cache
@@ -16,14 +14,12 @@ import torch
 from torch import Tensor
 
 import beambench
-from beambench.channels import data_folder, file_digest, unknown
+from beambench.channels import file_digest
+from beambench_channels.catalog import MATRICES, Parameters, choose, holds, natural_key, scene_folders
 
 MAX_POSITIONS = 1_500_000  # 1 GB at deepmimo's most paths a user, 25
 
-_MATRICES = ("power", "phase", "delay", "aod_az", "aod_el", "aoa_az", "aoa_el", "rx_pos")
 _CACHED_SCENARIOS = 2  # kept in memory for a sweep's later jobs
-
-Station = tuple[int, int]  # a transmitter set, and a point in it
 
 
 def _deepmimo() -> Any:
@@ -39,83 +35,6 @@ def download_request(name: str) -> tuple[str, dict[str, str]]:
     return api.download_url(name), api.HEADERS
 
 
-def home() -> Path:
-    return data_folder().absolute() / "deepmimo_scenarios"
-
-
-def find(name: str) -> Path | None:
-    """A scenario's folder: where deepmimo itself keeps it, or where `beambench fetch` does."""
-    folders = (parent / name.lower() for parent in (Path("deepmimo_scenarios"), home()))
-    return next((folder for folder in folders if folder.is_dir()), None)
-
-
-def file_tag(station: Station) -> str:
-    """What the names of a base station's files have in common."""
-    return "_t{:03}_tx{:03}_".format(*station)
-
-
-def holds(folder: Path, base_station: str | None) -> bool:
-    """Whether a scenario's folder has that base station's matrices."""
-    if not _params_files(folder):
-        return False
-    stations = Parameters.of(folder).stations
-    tag = file_tag(stations[choose("base station", base_station, stations)])
-    return all(any(folder.rglob(f"{key}{tag}*")) for key in _MATRICES)
-
-
-def _natural(name: str) -> list[str]:
-    """Sorts TX_2 before TX_10, and equates it with BS2, as papers call it."""
-    words = re.findall(r"\d+|[^\W\d_]+", name.lower())
-    return [word.zfill(9) if word.isdigit() else word.replace("bs", "tx") for word in words]
-
-
-def choose(kind: str, wanted: str | None, options: dict[str, Any]) -> str:
-    if not options:
-        raise beambench.BeambenchError(f"The scenario has no {kind}.")
-    if wanted is None:
-        return min(options, key=_natural)
-    matches = [wanted] if wanted in options else [name for name in options if _natural(name) == _natural(wanted)]
-    if len(matches) != 1:
-        raise unknown(kind, wanted, options)
-    return matches[0]
-
-
-def _params_files(folder: Path) -> list[Path]:
-    return [*folder.glob("params.json"), *sorted(folder.glob("*/params.json"))]
-
-
-def _scene_folders(folder: Path) -> list[Path]:
-    """Without those that macOS and other tools leave behind."""
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__MACOSX")))
-
-
-class Parameters:
-    """What a scenario's params.json says. Messages call the scenario `origin`."""
-
-    def __init__(self, content: bytes, origin: str) -> None:
-        try:
-            params = json.loads(content)
-            sets, self.scenes = params["txrx_sets"].values(), params["scene"]["num_scenes"]
-            self.carrier_hz = float(params["rt_params"]["frequency"])
-            self.from_sionna = "sionna" in params["rt_params"]["raytracer_name"].lower()
-            self.stations: dict[str, Station] = {
-                f"{entry['name']}_{point + 1}" if entry["num_points"] > 1 else entry["name"]: (entry["id"], point)
-                for entry in sets
-                if entry["is_tx"]
-                for point in range(entry["num_points"])
-            }
-            self.grids = {entry["name"]: entry for entry in sets if entry["is_rx"] and not entry["is_tx"]}
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise beambench.BeambenchError(
-                f"{origin} is not a DeepMIMO v4 scenario: it has no valid params.json. Check its name or dataset.path."
-            ) from error
-
-    @classmethod
-    def of(cls, folder: Path) -> "Parameters":
-        files = _params_files(folder)
-        return cls(files[0].read_bytes() if files else b"", str(folder))
-
-
 class Scenario:
     """The paths from one base station to one set of receivers, in one scene.
 
@@ -128,7 +47,7 @@ class Scenario:
         params = Parameters.of(folder)
         stations, grids, from_sionna = params.stations, params.grids, params.from_sionna
         self.carrier_hz = params.carrier_hz
-        scenes = _scene_folders(folder) if params.scenes > 1 else []
+        scenes = scene_folders(folder) if params.scenes > 1 else []
         if not scenes:
             scenes = [folder]
         if scene > len(scenes):
@@ -136,7 +55,7 @@ class Scenario:
 
         self.base_station = choose("base station", base_station, stations)
         self.receivers = choose("receiver set", receivers, grids)
-        self.other_receivers = sorted(grids.keys() - {self.receivers}, key=_natural)
+        self.other_receivers = sorted(grids.keys() - {self.receivers}, key=natural_key)
         grid = grids[self.receivers]
         if grid["num_points"] > MAX_POSITIONS:
             raise beambench.BeambenchError(
@@ -149,13 +68,13 @@ class Scenario:
                 f"The base station {self.base_station} is not unpacked. Add it with `{fetch_command} {setting}`."
             )
         pair = (*stations[self.base_station], grid["id"])
-        files = tuple(_Version.of(_matrix_file(scenes[scene - 1], key, pair)) for key in _MATRICES)
+        files = tuple(_Version.of(_matrix_file(scenes[scene - 1], key, pair)) for key in MATRICES)
         # Sionna's phases lack the carrier's term, without which no user would fade.
         self._rays, self.rows, self.reached = _load(files, self.carrier_hz if from_sionna else None)
         self.identity = {"deepmimo": _digest(files), "carrier_hz": self.carrier_hz, "sionna": from_sionna}
 
     def rays(self, positions: Tensor) -> beambench.Rays:
-        """In single precision, as the files are."""
+        """The rays to these positions, in single precision as the files are."""
         chosen = (part.index_select(0, positions.flatten()) for part in self._rays)
         return beambench.Rays(*(part.view(*positions.shape, part.shape[1]) for part in chosen))
 
@@ -180,7 +99,7 @@ def _digest(files: tuple[_Version, ...]) -> str:
 @lru_cache(maxsize=_CACHED_SCENARIOS)
 def _load(files: tuple[_Version, ...], missing_carrier_hz: float | None) -> tuple[beambench.Rays, Tensor, Tensor]:
     """The rays [position, ray], each position's row, and whether a ray reaches it."""
-    power, *others, coordinates = (_read(file.path, key) for file, key in zip(files, _MATRICES, strict=True))
+    power, *others, coordinates = (_read(file.path, key) for file, key in zip(files, MATRICES, strict=True))
     if coordinates.shape != (len(power), 3) or any(matrix.shape != power.shape for matrix in others):
         raise beambench.BeambenchError(
             f"The matrices in {files[0].path.parent} differ in size. Download or convert the scenario again."

@@ -17,6 +17,8 @@ Rows = tuple[PositiveInt, PositiveInt]  # the first and the last, counting from 
 Point = tuple[float, float, float]  # metres
 
 _TEST_SHARE, _VALIDATION_SHARE = 0.15, 0.2
+# Stored boards' ids hold these and the rows even at their defaults. Add none, or every such id changes.
+_ALWAYS_STATED = ("array", "array_rows", "array_axis", "spacing", "bearing_deg", "tilt_deg", "user_array")
 
 
 class Grid(NamedTuple):
@@ -75,8 +77,9 @@ class Site(beambench.RaySource):
     @property
     def layout(self) -> dict[str, Any]:
         """This class's part of a board's identity. A new setting enters it by itself, once it is changed."""
-        always = {name: None if rows is None else list(rows) for name, rows in self._rows.items()}
-        return self.array_settings | always | self.changed_settings(Site)
+        array = {name: getattr(self, name) for name in _ALWAYS_STATED}
+        regions = {name: None if rows is None else list(rows) for name, rows in self._rows.items()}
+        return array | regions | self.changed_settings(Site)
 
     @cached_property
     def _regions(self) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,8 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 import beambench
-from beambench_channels.scenario import Scenario, find, home
+from beambench_channels.catalog import find, home
+from beambench_channels.scenario import Scenario
 from beambench_channels.site import Site
 
 

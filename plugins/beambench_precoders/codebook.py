@@ -129,7 +129,7 @@ def best_choice(channel: Tensor, noise: Tensor, choices: Tensor, codebook: Codeb
 
 
 def _sum_rate(effective: Tensor, noise: Tensor) -> Tensor:
-    """Of `mmse` on G, in nats: [choice, batch, user, rf_chain], [batch] -> [choice, batch].
+    """The sum rate of `mmse`, in nats: [choice, batch, user, rf_chain], [batch] -> [choice, batch].
 
     This is the search's inner loop. It fuses `mmse` and `sinr`, and keeps the batch axes innermost in memory.
     """

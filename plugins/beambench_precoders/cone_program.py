@@ -34,7 +34,7 @@ class ConeProgram:
         self._problem = cp.Problem(cp.Minimize(cp.norm(self._precoder, "fro")), [cones])
 
     def precode(self, h: Tensor, noise: float, target: float) -> Tensor:
-        """For one channel: [user, antenna] -> [antenna, user]."""
+        """The precoder for one channel: [user, antenna] -> [antenna, user]."""
         high = 1 / float((noise / abs2(h).sum(-1)).sum())  # the max-min SINR without interference
         if target <= high:
             enough = self._least_power(h, noise, target)

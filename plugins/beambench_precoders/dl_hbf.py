@@ -79,7 +79,7 @@ class BeamClassifier(nn.Module):
 
 
 def classification_scores(labels: Tensor, predicted: Tensor) -> dict[str, float]:
-    """In per cent. The macro averages run over the classes that occur or are predicted."""
+    """Accuracy and macro averages, in per cent. The macro averages run over the classes that occur or are predicted."""
     classes = int(torch.maximum(labels, predicted).max()) + 1
     hits, actual, called = (x.bincount(minlength=classes) for x in (labels[labels == predicted], labels, predicted))
     seen = actual + called > 0
@@ -93,7 +93,7 @@ def classification_scores(labels: Tensor, predicted: Tensor) -> dict[str, float]
 
 
 def label_entropy(labels: Tensor) -> dict[str, float]:
-    """And half its 95 % interval, to first order. 0 bits is a single class."""
+    """The labels' entropy, and half its 95 % interval, to first order. 0 bits is a single class."""
     surprise = (len(labels) / labels.bincount()[labels].double()).log2()
     spread, entropy = map(float, torch.std_mean(surprise, correction=0))
     return {"label entropy (bits)": entropy, "± label entropy (bits)": 1.96 * spread / len(labels) ** 0.5}

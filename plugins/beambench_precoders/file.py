@@ -78,7 +78,7 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         return read_arrays(self.path)
 
     def _array(self, name: str, axes: int, matrices: bool = True) -> NDArray[Any]:
-        """In NumPy's order. MATLAB drops last axes of length 1."""
+        """The named array, with its axes in NumPy's order. MATLAB drops last axes of length 1."""
         if name not in self._stored or not self._stored[name].holds("iufc"):
             raise beambench.BeambenchError(
                 f"{self.path} has no array `{name}`, only: {', '.join(filter(None, self._stored)) or 'none by name'}. "

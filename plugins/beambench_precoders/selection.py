@@ -63,5 +63,5 @@ def _pseudo_inverse(selected: Tensor) -> Tensor:
 
 
 def _water_level(floors: Tensor) -> Tensor:
-    """If all share a power of 1: [..., stream] -> [..., 1]. An unused stream has a floor of 0."""
+    """The water level for a total power of 1: [..., stream] -> [..., 1]. An unused stream has a floor of 0."""
     return (1 + floors.sum(-1, keepdim=True)) / (floors > 0).sum(-1, keepdim=True).clamp_min(1)

@@ -84,7 +84,7 @@ def test_mat_and_npz_give_the_same_scores_in_any_folder():
     [({}, "eeda46f9e5948d2f"), ({"name": "o1_60", "array": "planar", "spacing": 1, "tilt_deg": 5}, "f41ce05509763aea")],
 )
 def test_boards_keep_their_released_ids(monkeypatch, settings, board):
-    monkeypatch.setattr(scenario, "_digest", lambda _: "the files")
+    monkeypatch.setattr(scenario, "file_digest", lambda *_: "the files")
     assert run_on(make_scenario("street", rows=610, columns=2), **settings).record.header.board == board
 
 

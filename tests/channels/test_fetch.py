@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from beambench_channels import download, hosted, scenario
+from beambench_channels import catalog, download, hosted
 from scenario_cases import make_scenario
 from support import QUICK_ARGUMENTS, quick_run
 
@@ -90,7 +90,7 @@ def broken(server, command):
     """How many bytes a broken download has left."""
     server.missing = 50_000
     failed = command("fetch", "o1_60")
-    assert (failed.status, "It continues from" in failed.err, scenario.find("o1_60")) == (1, True, None)
+    assert (failed.status, "It continues from" in failed.err, catalog.find("o1_60")) == (1, True, None)
     server.missing = 0
     return (HOME / f"{ZIP.name}.part").stat().st_size
 

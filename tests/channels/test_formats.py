@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench.channels import formats
+from beambench.channels import read_arrays
 from beambench.channels.formats import stored, text
 from beambench_channels.file import File
 from support import draw, gaussian
@@ -135,7 +135,7 @@ def test_a_large_file_is_never_held_whole(name, monkeypatch):
 
 def table(content):
     Path("H.csv").write_bytes(content.encode())
-    return formats.read_arrays(Path("H.csv"))[""][:, :]
+    return read_arrays(Path("H.csv"))[""][:, :]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_a_table_may_be_spelled_in_many_ways(content):
 def test_what_numpy_writes_is_read_back(lines, columns, exponent, delimiter):
     values = gaussian(lines, columns).numpy().astype(complex) * 10.0**exponent
     np.savetxt("H.txt", values, delimiter=delimiter)
-    np.testing.assert_array_equal(formats.read_arrays(Path("H.txt"))[""][:, :], values)
+    np.testing.assert_array_equal(read_arrays(Path("H.txt"))[""][:, :], values)
 
 
 @pytest.mark.parametrize(

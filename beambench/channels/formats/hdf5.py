@@ -14,7 +14,7 @@ _PARTS = (("real", "imag"), ("re", "im"), ("r", "i"), ("real", "imaginary"))
 
 
 def arrays(path: Path) -> dict[str, Stored]:
-    """As h5py shows them, by their paths."""
+    """The arrays as h5py shows them, by their paths."""
     import h5py
 
     found = {}
@@ -29,7 +29,7 @@ def arrays(path: Path) -> dict[str, Stored]:
 
 
 def matlab_arrays(path: Path) -> dict[str, Stored]:
-    """As MATLAB shows them: it writes the axes in reverse, and cells and arrays of structs as references."""
+    """The arrays as MATLAB shows them. It writes the axes in reverse, and cells and struct arrays as references."""
     import h5py
 
     def members(name: str, node: Any) -> Iterator[tuple[str, Stored]]:

@@ -1,7 +1,7 @@
 """NumPy's .npy, read in slabs, and .npz, of which the chosen array is loaded whole."""
 
 import math
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -38,20 +38,19 @@ def arrays(path: Path) -> dict[str, Stored]:
 
 
 def zipped_arrays(path: Path) -> dict[str, Stored]:
-    @cache
-    def load(name: str, numbers: int) -> NDArray[Any]:
-        check_whole(path, numbers, "Save the array with numpy.save: a .npy file is read in chunks.")
-        with reading(path), np.load(path, allow_pickle=False) as archive:
-            return np.asarray(archive[name])
-
-    def read(name: str, numbers: int, index: Index) -> NDArray[Any]:
-        return load(name, numbers)[index]
-
-    found = {}
     with ZipFile(path) as archive:
-        for name in (name for name in archive.namelist() if name.endswith(".npy")):
-            with archive.open(name) as member:
-                shape, column_major, dtype = _header(member)
-            reader = partial(read, name, math.prod(shape))
-            found[name.removesuffix(".npy")] = Stored(shape, dtype, reader, slab(shape, column_major))
-    return found
+        members = [member for member in archive.namelist() if member.endswith(".npy")]
+        return {member.removesuffix(".npy"): _zipped(path, archive, member) for member in members}
+
+
+def _zipped(path: Path, archive: ZipFile, member: str) -> Stored:
+    with archive.open(member) as file:
+        shape, column_major, dtype = _header(file)
+
+    @cache
+    def load() -> NDArray[Any]:
+        check_whole(path, math.prod(shape), "Save the array with numpy.save: a .npy file is read in chunks.")
+        with reading(path), np.load(path, allow_pickle=False) as arrays:
+            return np.asarray(arrays[member])
+
+    return Stored(shape, dtype, lambda index: load()[index], slab(shape, column_major))

@@ -53,7 +53,7 @@ def arrays(path: Path) -> dict[str, Stored]:
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:
-    """From the first line of numbers to the last, each with its number."""
+    """The lines from the first with numbers to the last, each with its line number."""
     if path.stat().st_size > MAX_BYTES:
         raise BeambenchError(f"{path} is past the limit of 64 MiB for text. Save it as .mat or .npy.")
     try:
@@ -69,7 +69,7 @@ def _lines(path: Path) -> list[tuple[int, str]]:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    """In Python's spelling. A comma that does not part cells is a decimal comma."""
+    """A line's cells, spelled as Python's numbers. A comma that does not separate cells is a decimal comma."""
     line = _SPACED_SIGN.sub(r"\1", line).replace("+-", "-").rstrip(f" \n{delimiter}")
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [_UNIT.sub("j", cell.strip().replace(",", ".")) for cell in cells]

@@ -74,7 +74,7 @@ def drawn(
 
 
 def delay_line(profile: Profile, delay_spread: float, turn: Tensor, direct_phase: Tensor) -> Clusters:
-    """Of total power 1. Both ends' azimuths are translated by `turn` [episode, user] degrees."""
+    """A profile's clusters, of total power 1. Both ends' azimuths are shifted by `turn` [episode, user] degrees."""
     table, direct_power = turn.new_tensor(profile.clusters).T, 10 ** (profile.direct_db / 10)
     power, shape = from_db(table[1]), (*turn.shape, -1)
     total = power.sum() + direct_power

@@ -26,7 +26,7 @@ class LargeScale(NamedTuple):
 
 
 def large_scale(state: State, position: Tensor, random: Random) -> LargeScale:
-    """As if every user were in this state. `position` [episode, user] is x + jy, in metres."""
+    """Draw the parameters as if every user were in this state. `position` [episode, user] is x + jy, in metres."""
     normals, users = state.normals.values(), position.shape[1]
     apart = abs2(position[:, :, None] - position[:, None]).sqrt()
     decorrelation = apart.new_tensor([normal.decorrelation_m for normal in normals])

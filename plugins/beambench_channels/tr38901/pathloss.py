@@ -38,7 +38,7 @@ class Loss(NamedTuple):
 
 
 def uma(link: Link) -> Loss:
-    """For users up to 13 m high, for whom the environment's height is 1 m."""
+    """The urban macro loss of users up to 13 m high, for whom the environment's height is 1 m."""
     los = _urban_los(link, intercept=28.0, slope=22.0)
     nlos = 13.54 + 39.08 * link.slant.log10() + 20 * math.log10(link.carrier_ghz) - 0.6 * (link.user_height - 1.5)
     return Loss(_urban_los_probability(link, decay=63.0), los, nlos.maximum(los))

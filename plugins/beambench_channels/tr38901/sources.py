@@ -61,7 +61,7 @@ class _Model(beambench.RaySource):
         return super().split_size(split, sizes)
 
     def _azimuth(self, request: beambench.Request) -> Tensor:
-        """Of each user, in degrees: [episode, user]."""
+        """Each user's azimuth, in degrees: [episode, user]."""
         return self.sector_deg * (2 * request.random("azimuth").uniform(request.sizes.users) - 1)
 
     def draw(self, request: beambench.Request) -> beambench.Channels:

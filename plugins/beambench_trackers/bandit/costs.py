@@ -12,7 +12,7 @@ _AMPLITUDE = 10**0.5  # of every user, over the noise
 
 
 def flops_per_slot(tracker: beambench.Tracker, setup: beambench.TrackingSetup) -> int | None:
-    """Of `update` and `weights`, on a fixed probe of still Rayleigh channels. None if they cannot be counted."""
+    """The FLOPs of `update` and `weights` on fixed, still Rayleigh channels. None if they cannot be counted."""
     random = Random(("probe",), range(_EPISODES))
     channel = _AMPLITUDE * random.complex_normal(1, setup.antennas, setup.users)
     symbols = torch.sgn(torch.view_as_complex(random.normal(_SLOTS, setup.users, setup.pilots, 2).sign()))

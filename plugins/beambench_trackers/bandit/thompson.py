@@ -32,7 +32,7 @@ class Posterior(NamedTuple):
         return (self.mean * f).sum(-1) + variance.clamp_min(0).sqrt() * normal
 
     def learn(self, arm: Tensor, context: Tensor, reward: Tensor, std: float) -> "Posterior":
-        """After `arm` [batch] earned `reward` [batch], whose noise has that standard deviation."""
+        """The beliefs after `arm` [batch] earned `reward` [batch], whose noise has that standard deviation."""
         played = torch.arange(len(arm), device=arm.device), arm
         mean, covariance = self.mean[played], self.covariance[played]
         spread = (covariance * context[:, None]).sum(-1)
