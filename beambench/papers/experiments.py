@@ -16,6 +16,7 @@ class Experiment:
     def __init__(self, records: Iterable[Record]) -> None:
         self.boards = boards(records)
         self.rows = [row for board in self.boards for row in board.rows]
+        self.labelled = {row.label: row for row in self.rows}  # if each algorithm's settings run on one board
 
     def row(self, algo: str, **settings: object) -> Row:
         """The one row of that algorithm with these settings, its own or its board's."""
@@ -23,11 +24,6 @@ class Experiment:
             row for row in self.rows if row.header.algo.name == algo and settings.items() <= _settings(row).items()
         )
         return found
-
-    @property
-    def labelled(self) -> dict[str, Row]:
-        """For an experiment that runs each algorithm's settings once."""
-        return {row.label: row for row in self.rows}
 
     def values(self, setting: str) -> list[float]:
         """Those that a setting takes, rising."""

@@ -78,7 +78,7 @@ def of_board(board: Board) -> Iterator[Chart]:
     if len(board.conditions) > 1:
         yield from (against(board, name, key) for name in board.leading for key in board.varying)
     yield _distribution(board)
-    yield from (trace(board, name, few=True) for name in traces(board))
+    yield from (trace(board, name, few=True) for name in board.traces)
     for name, cost in board.costs.items():
         if cost.summary and len(comparable_costs(board.rows, name)[1]) > 1:
             yield quality_against(board, name)
@@ -98,10 +98,6 @@ def against(board: Board, metric: str, key: str) -> Chart:
     lines = [with_errors(row, list(groups), row.estimates(metric, groups.values())) for row in rows]
     title = f"{text.term(metric).name} against {text.condition(board, key).noun}" + averaged(board, but=key)
     return _chart(board, (metric, key), title, x, score_axis(board, metric), lines)
-
-
-def traces(board: Board) -> list[str]:
-    return list(dict.fromkeys(name for row in board.rows for record in row.records for name in record.traces))
 
 
 def trace(board: Board, name: str, few: bool = False) -> Chart:

@@ -43,8 +43,7 @@ def image(caption: str, path: str) -> str:
 
 def body(table: Table, links: bool = False) -> str:
     """A table and its notes, without its title."""
-    grid = [_pipe(table.columns, links)] if table.columns else []
-    return "\n\n".join([*grid, *map(escape, table.notes)])
+    return "\n\n".join(filter(None, [_pipe(table.columns, links), *map(escape, table.notes)]))
 
 
 def summary(boards: Sequence[Board], weights: Weights | None = None) -> str:
@@ -86,7 +85,7 @@ def _index(boards: Sequence[Board], pictures: Sequence[Picture], preface: str) -
     ids = {board.id for board in boards}
     if studies := [picture for picture in pictures if picture.scope not in ids]:
         yield "## Across boards"
-        yield from _images(studies, FIGURES)
+        yield from (image(picture.caption, f"{FIGURES}/{picture.name}.png") for picture in studies)
 
 
 def _directory(section: Sequence[Board], named: dict[Board, str]) -> str:
@@ -114,7 +113,7 @@ def _page(board: Board, boards: Sequence[Board], pictures: Sequence[Picture], we
         yield from _table(table, "## ")
     if own := [picture for picture in pictures if picture.scope == board.id]:
         yield "## Figures"
-        yield from _images(own, f"../{FIGURES}")
+        yield from (image(picture.caption, f"../{FIGURES}/{picture.name}.png") for picture in own)
     for table in tables.fits(board):
         yield from _table(table, "## ")
     yield "## Settings"
@@ -130,11 +129,6 @@ def _page(board: Board, boards: Sequence[Board], pictures: Sequence[Picture], we
 def _command(board: Board) -> Iterator[str]:
     yield f"To join board {board.id}:"
     yield textwrap.indent(f"beambench run algo=NAME {text.arguments(board.header)}", "    ")
-
-
-def _images(pictures: Iterable[Picture], folder: str) -> Iterator[str]:
-    for picture in pictures:
-        yield image(picture.caption, f"{folder}/{picture.name}.png")
 
 
 def _table(table: Table, prefix: str) -> list[str]:

@@ -16,6 +16,7 @@ from beambench.results.record import CostRecord, MetricRecord, Record
 from beambench.results.row import Row, grouped, limited, means
 
 _WIDEST = 7  # columns of figures; more go into further tables
+_MIXED_SEEDS = "The rows ran on different seeds. Means use all of a row's; order and ties use those in common, if any."
 
 
 class Column(NamedTuple):
@@ -34,10 +35,11 @@ class Table(NamedTuple):
 def standings(board: Board, metrics: Sequence[str], weights: composite.Weights | None = None) -> Table:
     """The board's ranking, with a column for each of `metrics`, which start with the headline."""
     rows = board.rows
-    columns = [*_ranked(board.ranking), *(_score(board, name) for name in metrics[1:])]
+    columns, notes = _ranked(board.ranking)
+    columns += [_score(board, name) for name in metrics[1:]]
     if any(row.header.hardware != "digital" for row in rows):
         columns.insert(2, Column("hardware", [row.header.hardware.replace("_", " ") for row in rows], left=True))
-    notes = [*_seed_notes(board.ranking), *_left_out(board)]
+    notes += _left_out(board)
     if absent := [name for name in weights or () if name not in board.scores | board.costs]:
         notes.append(f"There is no J, since no row has {' or '.join(absent)}.")
     elif weights:
@@ -55,9 +57,7 @@ def standings(board: Board, metrics: Sequence[str], weights: composite.Weights |
 
 def overall(ranked: Overall, names: dict[Board, str]) -> Table:
     """An overall ranking, with each board's headline beside it. Its title gives the settings that the boards share."""
-    columns, notes, first = [], [], ranked.boards[0]
-    if ranked.ranking:
-        columns, notes = _ranked(ranked.ranking), list(_seed_notes(ranked.ranking))
+    columns, notes = _ranked(ranked.ranking) if ranked.ranking else ([], [])
     if ranked.ranking and len(ranked.boards) > 1:
         for board, rows in zip(ranked.boards, zip(*ranked.ranking.entries, strict=True), strict=True):
             figures = map(rounded, means(rows, board.headline).estimates())
@@ -70,6 +70,7 @@ def overall(ranked: Overall, names: dict[Board, str]) -> Table:
         title += f", {ranked.benchmark.name} (version {ranked.benchmark.version})"
     elif len(ranked.boards) > 1:
         title += f", over {len(ranked.boards)} datasets"
+    first = ranked.boards[0]
     varied = {key.removeprefix("task.") for board in ranked.boards for key in board.differences(first)}
     return Table(text.listed(title, text.setting(first, but={*text.ARRAYS, *varied})), columns, notes)
 
@@ -119,14 +120,15 @@ def own_report(record: Record) -> list[Column]:
     return [Column("own report", names, left=True), *splits]
 
 
-def _ranked(ranking: Ranking) -> list[Column]:
+def _ranked(ranking: Ranking) -> tuple[list[Column], list[str]]:
     rows, headline = [entry[0] for entry in ranking.entries], ranking.headline
-    return [
+    columns = [
         Column("#", [number(place + 1) for place in range(len(rows))]),
         _names(rows),
         Column(headline, ranking.estimates, kind=rows[0].scores[headline]),
         Column("tied with", [text.ranges((tied.nonzero()[0] + 1).tolist()) for tied in ranking.tied], left=True),
     ]
+    return columns, [_MIXED_SEEDS] if ranking.mixed_seeds else []
 
 
 def _names(rows: Sequence[Row]) -> Column:
@@ -144,11 +146,6 @@ def _split(title: str, rows: Sequence[Row], columns: list[Column]) -> Iterator[T
     for part in range(parts):
         chosen = columns[part * len(columns) // parts : (part + 1) * len(columns) // parts]
         yield Table(f"{title}, continued" if part else title, [_names(rows), *chosen])
-
-
-def _seed_notes(ranking: Ranking) -> Iterator[str]:
-    if ranking.mixed_seeds:
-        yield "The rows ran on different seeds. Means use all of a row's; order and ties use those in common, if any."
 
 
 def _left_out(board: Board) -> Iterator[str]:

@@ -3,51 +3,39 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from beambench.common.digests import digest
 from beambench.common.settings import to_text
 from beambench.results.ranking import Ranking
-from beambench.results.record import CostRecord, Header, MetricRecord, Record
+from beambench.results.record import Record
 from beambench.results.row import Row, grouped
 
 
-@dataclass(frozen=True, eq=False)
 class Board:
-    """The rows that may be compared: they have one task, with the same settings, and one dataset."""
+    """The rows that may be compared, best first: they have one task, with the same settings, and one dataset."""
 
-    ranking: Ranking
-    misfits: list[Record]  # left out: they name this board, but have other channels, conditions or blocks
-    remeasure: dict[str, set[str]]  # by metric, the algorithms whose values are left out: another version gave them
+    def __init__(self, rows: Iterable[Row], misfits: list[Record], remeasure: dict[str, set[str]]) -> None:
+        self.misfits = misfits  # left out: they name this board, but have other channels, conditions or blocks
+        self.remeasure = remeasure  # by metric, the algorithms whose values another version gave, and are left out
+        self.ranking = Ranking([(row,) for row in rows])
+        self.rows = [row for (row,) in self.ranking.entries]
+        self.header = header = self.rows[0].header
+        self.id, self.headline = header.board, self.ranking.headline
 
-    @cached_property
-    def rows(self) -> list[Row]:
-        """Best first."""
-        return [row for (row,) in self.ranking.entries]
+        records = [record for row in self.rows for record in row.records]
+        self.conditions = records[0].conditions
+        self.labels = {key: label for record in records for key, label in (record.labels or {}).items()}
+        # Every metric that any row has, for its unit and direction.
+        self.scores = {name: score for row in self.rows for name, score in row.scores.items()}
+        self.costs = {name: cost for record in records for name, cost in record.costs.items()}
+        self.traces = list(dict.fromkeys(name for record in records for name in record.traces))
+        beside = [name for name, score in self.scores.items() if score.summary and name != self.headline]
+        self.leading = [self.headline, *beside]  # the scores that its ranking shows
 
-    @property
-    def header(self) -> Header:
-        return self.rows[0].header
-
-    @cached_property
-    def id(self) -> str:
-        return self.header.board
-
-    @property
-    def headline(self) -> str:
-        return self.ranking.headline
-
-    @property
-    def conditions(self) -> list[dict[str, float]]:
-        return self.rows[0].records[0].conditions
-
-    @cached_property
-    def labels(self) -> dict[str, str]:
-        """The task's labels for the keys of its conditions, as far as any record has them."""
-        records = (record for row in self.rows for record in row.records)
-        return {key: label for record in records for key, label in (record.labels or {}).items()}
+        data = {f"dataset.{key}": value for key, value in (header.dataset.settings | header.dataset.identity).items()}
+        task = {f"task.{key}": value for key, value in header.task.settings.items()}
+        self.settings = {"dataset": header.dataset.title, **data, **task, "task.version": header.task_version}
 
     @property
     def varying(self) -> list[str]:
@@ -65,28 +53,6 @@ class Board:
 
     def _distinct(self, *keys: str) -> int:
         return len({tuple(condition[key] for key in keys) for condition in self.conditions})
-
-    @cached_property
-    def scores(self) -> dict[str, MetricRecord]:
-        """What is declared of each score that any row has."""
-        return {name: score for row in self.rows for name, score in row.scores.items()}
-
-    @cached_property
-    def costs(self) -> dict[str, CostRecord]:
-        return {name: cost for row in self.rows for record in row.records for name, cost in record.costs.items()}
-
-    @property
-    def leading(self) -> list[str]:
-        """The headline, and the scores that stand beside it."""
-        return list(dict.fromkeys([self.headline, *(name for name, score in self.scores.items() if score.summary)]))
-
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        """All that makes the board, under the names that a user knows."""
-        header = self.header
-        data = {f"dataset.{key}": value for key, value in (header.dataset.settings | header.dataset.identity).items()}
-        task = {f"task.{key}": value for key, value in header.task.settings.items()}
-        return {"dataset": header.dataset.title, **data, **task, "task.version": header.task_version}
 
     def differences(self, other: "Board") -> list[str]:
         """The settings that keep two boards of one task apart. Two datasets differ in their names alone."""
@@ -146,7 +112,7 @@ def _board(records: list[Record]) -> Board:
     groups = grouped(current, lambda record: digest(record.header.row)).values()
     labels = Counter(group[-1].header.algo.label for group in groups)
     rows = [_row(group, twin=labels[group[-1].header.algo.label] > 1) for group in groups]
-    return Board(Ranking([(row,) for row in rows]), [*itertools.chain(*others), *misfits], dict(remeasure))
+    return Board(rows, [*itertools.chain(*others), *misfits], dict(remeasure))
 
 
 def _by_channels(records: list[Record]) -> tuple[list[Record], list[Record]]:

@@ -25,10 +25,7 @@ class Ranking:
         values = sign * self._means(entries, self.shared).values
         order = sorted(range(len(entries)), key=lambda index: (float(f"{values[index]:.9g}"), entries[index][0].label))
         self.entries = [entries[index] for index in order]
-
-    @property
-    def mixed_seeds(self) -> bool:
-        return any(_seeds(entry) != self.shared for entry in self.entries)
+        self.mixed_seeds = any(_seeds(entry) != self.shared for entry in entries)
 
     @cached_property
     def estimates(self) -> list[Estimate]:

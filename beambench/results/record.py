@@ -137,9 +137,6 @@ class Blocks(_Model):
         means: NDArray[np.float64] = ((codes.T - codes @ sizes / sizes.sum()) * self.step + self.mean).T
         return means
 
-    def has_shape(self, conditions: int, blocks: int) -> bool:
-        return len(self.mean) == len(self.step) == conditions and len(self.codes) == self.width * conditions * blocks
-
 
 class MetricRecord(_Model):
     """What a `Metric` measured, under every condition."""
@@ -155,11 +152,10 @@ class MetricRecord(_Model):
     quantiles: list[list[float]]  # [condition, level]
 
     def has_shape(self, conditions: int, blocks: int) -> bool:
-        return (
-            len(self.variance) == conditions
-            and _has_shape(self.quantiles, conditions, len(self.levels))
-            and all(part.has_shape(conditions, blocks) for part in (self.blocks, self.denominators) if part)
-        )
+        for part in filter(None, (self.blocks, self.denominators)):
+            if {len(part.mean), len(part.step), len(part.codes) / part.width / blocks} != {conditions}:
+                return False
+        return len(self.variance) == conditions and _has_shape(self.quantiles, conditions, len(self.levels))
 
 
 class CostRecord(_Model):

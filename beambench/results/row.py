@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from beambench.common.digests import digest
 from beambench.common.statistics import Estimate, Floats, Fraction, Means, NonNegative, block_means
-from beambench.results.record import CostRecord, Header, Machine, MetricRecord, Record
+from beambench.results.record import CostRecord, Machine, Record
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -39,23 +38,22 @@ def pooled(records: Sequence[Record], values: Callable[[Record], Floats]) -> Flo
     return np.asarray(np.mean([np.mean(list(map(values, fits)), 0) for fits in seeds], 0))
 
 
-@dataclass(frozen=True, eq=False)
 class Row:
-    """One setting of one algorithm on one board. Seeds are averaged within blocks, which stay independent."""
+    """One setting of one algorithm on one board. Seeds are averaged within blocks, which stay independent.
 
-    records: list[Record]  # oldest first
-    outdated: int = 0  # records left out because another version made them
-    twin: bool = False  # another row of the board has its name
-    _blocks: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
+    `records` are oldest first. `outdated` counts those left out because another version made them, and `twin` says
+    that another row of the board has the same name.
+    """
 
-    @property
-    def header(self) -> Header:
-        return self.records[-1].header
-
-    @cached_property
-    def label(self) -> str:
-        label = self.header.algo.label
-        return f"{label} ({digest(self.header.row)[:6]})" if self.twin else label
+    def __init__(self, records: list[Record], outdated: int = 0, twin: bool = False) -> None:
+        self.records, self.outdated = records, outdated
+        self.header, self.headline = records[-1].header, records[-1].headline
+        self.label = f"{self.header.algo.label} ({digest(self.header.row)[:6]})" if twin else self.header.algo.label
+        self.scores = {name: score for record in records for name, score in record.scores.items()}
+        self.seeds = frozenset(record.header.seed for record in records)
+        self.sizes: Floats = np.array(records[-1].block_sizes, float)  # the episodes in each block
+        self.first = min(records, key=lambda r: (r.header.seed, r.header.fit_seed))  # for what cannot be pooled
+        self._blocks: dict[str, Floats] = {}
 
     @property
     def versions(self) -> dict[str, str]:
@@ -63,28 +61,6 @@ class Row:
         found = self.records[-1].versions
         members = {key.removeprefix("member "): found[key] for key in found if key.startswith("member ")}
         return {self.header.algo.name: found["algo"]} | members
-
-    @property
-    def headline(self) -> str:
-        return self.records[-1].headline
-
-    @cached_property
-    def scores(self) -> dict[str, MetricRecord]:
-        return {name: score for record in self.records for name, score in record.scores.items()}
-
-    @cached_property
-    def seeds(self) -> frozenset[int]:
-        return frozenset(record.header.seed for record in self.records)
-
-    @cached_property
-    def sizes(self) -> Floats:
-        """The episodes in each block."""
-        return np.array(self.records[-1].block_sizes, float)
-
-    @property
-    def first(self) -> Record:
-        """The record of the lowest seeds, for what cannot be pooled."""
-        return min(self.records, key=lambda record: (record.header.seed, record.header.fit_seed))
 
     def on(self, seeds: frozenset[int]) -> "Row":
         """The row on those of its data seeds, or on all if none are given."""

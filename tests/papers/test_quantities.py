@@ -93,19 +93,23 @@ def test_an_accuracy_on_few_episodes_is_unsure_however_well_the_fits_agree(split
     assert share(Row(fits), split, "x") == pytest.approx((40, 50 * (high - low)), rel=0.02)
 
 
-def test_the_effects_of_the_condition_number_are_scipys():
+def test_the_effects_of_the_condition_number_are_scipys(monkeypatch):
     random = np.random.default_rng(0)
     number = random.uniform(0, 20, 50)  # `simulated.score` gives the quantiles of a uniform spread
     errors, sinr = number + 5 * random.normal(size=50), 10 - 0.3 * number + random.normal(size=50)
     scores = {"condition_number": number, "ber_qpsk": errors, "sinr": sinr}
     tracker = row(np.ones((6, 50)), others={name: simulated.score([x] * 6) for name, x in scores.items()})
+    conditions = [condition | {"speed_kmh": 0} for condition in tracker.first.conditions]
+    tracker = Row([tracker.first.model_copy(update={"conditions": conditions})])
+    monkeypatch.setattr(readings.Reading, "row", lambda *_: tracker)
+    reading = readings.Reading({}, {})
 
     expected = stats.pearsonr(number, errors)
-    value, arm = readings.ber_correlation(tracker).estimate
+    value, arm = reading.ber_correlation("a").estimate
     assert value == pytest.approx(expected.statistic, abs=1e-4)
     assert 2 * arm == pytest.approx(np.ptp(expected.confidence_interval()), rel=0.3)
     decibels = stats.linregress(number, sinr).slope * np.ptp(number) / 2
-    assert readings.conditioning_cost(tracker).value == pytest.approx(100 * (1 - 10 ** (decibels / 10)), abs=0.01)
+    assert reading.conditioning_cost("a").value == pytest.approx(100 * (1 - 10 ** (decibels / 10)), abs=0.01)
 
 
 def test_a_time_has_the_interval_of_its_jobs():
