@@ -39,20 +39,25 @@ def test_it_passes_the_checks():
 _TESTS = {
     "task": """\
 import math
+from importlib.metadata import entry_points
+from pathlib import Path
 
 import beambench
+
+INSTALLED = "{name}" in entry_points(group="beambench").names
+PLUGINS = [] if INSTALLED else [Path(__file__).with_name("{module}.py")]
 
 
 def test_aligned_phases_give_the_closed_form_snr():
     \"""With Rayleigh paths g and h, the mean of (Σ|g||h|)² over N elements is N + N(N - 1)π²/16.\"""
     task = {{"antennas": 16, "snr_db": 0, "episodes": 20_000}}
-    result = beambench.run("{name}_aligned", "rayleigh", task=task, metrics=[])
+    result = beambench.run("{name}_aligned", "rayleigh", task=task, metrics=[], plugins=PLUGINS)
     snr = 2 ** result.values["{name}_rate"] - 1
     assert math.isclose(snr.mean(), 16 + 16 * 15 * math.pi**2 / 16, rel_tol=0.01)
 
 
 def test_it_passes_the_checks():
-    beambench.check("{name}_aligned")
+    beambench.check("{name}_aligned", plugins=PLUGINS)
 """,
     "dataset": """\
 import beambench

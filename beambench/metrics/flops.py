@@ -62,18 +62,6 @@ def _thin(matrix: Tensor, tall: float, square: float) -> float:
     return matrix.numel() * n * (tall + square * n / m)
 
 
-def _sorting(values: Tensor, *_: Any) -> float:
-    return values.numel() * math.log2(max(values.shape[-1], 2))
-
-
-def _fft(values: Tensor, dims: list[int], *_: Any) -> float:
-    return 1.25 * values.numel() * math.log2(math.prod(values.shape[dim] for dim in dims))
-
-
-def _pooling(output: Tensor, _values: Tensor, window: list[int], *_: Any) -> float:
-    return output.numel() * (window[0] * window[-1] - 1)
-
-
 def _recurrence(inputs: Tensor, weights: list[Tensor]) -> float:
     """Each weight matrix multiplies one vector in each step. The gates' few operations are left out."""
     return 2 * inputs[..., 0].numel() * sum(weight.numel() for weight in weights if weight.dim() == 2)
@@ -91,7 +79,7 @@ _MATRIX: dict[str, Callable[..., float]] = {
     **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot"], lambda out, a, *_: 2 * out.numel() * a.shape[-1]),
     **dict.fromkeys(["addmm", "baddbmm", "addmv"], lambda out, _c, a, *_: 2 * out.numel() * a.shape[-1]),
     "convolution": lambda out, _x, weight, *_: 2 * out.numel() * weight[0].numel(),
-    "max_pool2d_with_indices": _pooling,
+    "max_pool2d_with_indices": lambda out, _x, window, *_: out.numel() * (window[0] * window[-1] - 1),
     "mkldnn_rnn_layer": lambda _out, x, w_in, w_hidden, *_: _recurrence(x, [w_in, w_hidden]),
     "_cudnn_rnn": _cudnn_recurrence,
     "cudnn_batch_norm": lambda out, *_: 2 * out.numel(),
@@ -108,8 +96,8 @@ _MATRIX: dict[str, Callable[..., float]] = {
     "_linalg_svd": lambda _out, a, *options: _thin(a, 4, -4 / 3) if options[1:2] == (False,) else _thin(a, 14, 8),
     "linalg_pinv": lambda _out, a, *_: _thin(a, 16, 8),
     "linalg_qr": lambda _out, a, *_: _thin(a, 4, -4 / 3),
-    "_fft_c2c": lambda _out, *arguments: _fft(*arguments),
-    **dict.fromkeys(["sort", "topk"], lambda _out, *arguments: _sorting(*arguments)),
+    "_fft_c2c": lambda _out, x, dims, *_: 1.25 * x.numel() * math.log2(math.prod(x.shape[d] for d in dims)),
+    **dict.fromkeys(["sort", "topk"], lambda _out, x, *_: x.numel() * math.log2(max(x.shape[-1], 2))),
 }
 
 
@@ -118,12 +106,13 @@ def _flops(operator: Any, arguments: tuple[Any, ...], result: Any) -> float | No
     operands = [value for value in arguments if isinstance(value, Tensor | complex)]
     output = result[0] if isinstance(result, tuple | list) and result else result
     complexes = sum(isinstance(value, complex) or value.is_complex() for value in operands)
-    inexact = complexes or any(isinstance(x, Tensor) and x.is_floating_point() for x in (*operands, output))
+    inexact = complexes > 0 or any(isinstance(x, Tensor) and x.is_floating_point() for x in (*operands, output))
     if operator.is_view or name in _FREE or not inexact:
         return 0
     if name in _MATRIX:
         return _MATRIX[name](output, *arguments) * (4 if complexes else 1)
-    each = _ELEMENT.get(name, (1, 2))[complexes > 0]
+    if_real, if_complex = _ELEMENT.get(name, (1, 2))
+    each = if_complex if complexes else if_real
     if torch.Tag.pointwise in operator.tags or name in _UNTAGGED_ELEMENTWISE:
         divisor_is_real = name == "div" and not torch.as_tensor(arguments[1]).is_complex()
         by_a_real = complexes == 1 and (name == "mul" or divisor_is_real)
@@ -134,7 +123,13 @@ def _flops(operator: Any, arguments: tuple[Any, ...], result: Any) -> float | No
 
 
 def count_flops(work: Callable[[], object]) -> float | None:
-    """None if `work` uses an operator whose cost is not known here, or if this torch does not show its operators."""
+    """Run `work` and return its real floating-point operations. A complex add counts 2, and a complex multiply 6.
+
+    The result is None if `work` uses an operator whose cost is not known, or if this torch does not show its operators.
+
+    >>> count_flops(lambda: torch.ones(2, 3) @ torch.ones(3, 4))
+    48.0
+    """
     try:  # torch has no public way to see them, so any release may take this one away
         from torch.utils._python_dispatch import TorchDispatchMode
     except ImportError:
@@ -181,7 +176,7 @@ class _Exits(TorchFunctionMode):
 
 
 def stays_in_torch(work: Callable[[], object]) -> bool:
-    """Whether `work` hands no data to NumPy or plain Python, where its cost cannot be seen."""
+    """Run `work` and say whether it hands no data to NumPy or plain Python, where its cost cannot be seen."""
     exits = _Exits()
     with exits:
         work()

@@ -49,17 +49,17 @@ def plot(records: Iterable[Record], metric: str | None = None, ax: Axes | None =
         raise BeambenchError("There are no records to plot.")
     board, *others = found
     if others:
-        reason = board.contrast(others[0]) if board.nearest(others[:1]) else "their tasks differ"
+        reason = text.contrast(board, others[0]) if board.nearest(others[:1]) else "their tasks differ"
         raise BeambenchError(f"These records are of different boards: {reason}. Plot one board at a time.")
     metric = metric or board.headline
     if metric in board.scores:
-        chart = charts.against(board, metric, text.varying(board.conditions)[0])
+        chart = charts.against(board, metric, board.varying[0])
     elif metric in board.costs:
         chart = charts.quality_against(board, metric)
-    elif metric in charts.traces(board):
+    elif metric in board.traces:
         chart = charts.trace(board, metric)
     else:
-        raise unknown("recorded metric", metric, [*board.scores, *board.costs, *charts.traces(board)])
+        raise unknown("recorded metric", metric, [*board.scores, *board.costs, *board.traces])
     if not chart.lines:
         raise BeambenchError(f"The metric '{metric}' is n/a for every algorithm here. Plot another.")
     if ax is None:
@@ -79,12 +79,8 @@ def render(chart: Chart, format: Literal["png", "pdf"]) -> bytes:
         ax = figure.add_axes((0.15, 0.15, 0.83, 0.8))
         if format == "pdf":
             longest = max(len(_label(line)) for line in chart.lines)
-            below = {
-                "loc": "upper center",
-                "bbox_to_anchor": (0.44, -0.26),
-                "ncols": max(1, min(3, 60 // (longest + 5))),
-            }
-            _draw(chart, ax, titled=False, columnspacing=1, **below)
+            below = {"loc": "upper center", "bbox_to_anchor": (0.44, -0.26), "columnspacing": 1}
+            _draw(chart, ax, titled=False, ncols=max(1, min(3, 60 // (longest + 5))), **below)
             figure.savefig(file, format="pdf", bbox_inches="tight", pad_inches=0.02, metadata={"CreationDate": None})
             return file.getvalue()
         _draw(chart, ax, titled=True, loc="center left", bbox_to_anchor=(1.01, 0.5))

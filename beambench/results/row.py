@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from beambench.common.digests import digest
 from beambench.common.statistics import Estimate, Floats, Fraction, Means, NonNegative, block_means
-from beambench.results.record import Expense, Header, Machine, Record, Score
+from beambench.results.record import CostRecord, Machine, Record
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -19,8 +18,9 @@ _SHARES = {"mmse_share": NonNegative} | dict.fromkeys(("ber_qpsk", "ber_16qam", 
 
 
 def limited(metric: str, scores: Means) -> list[Estimate]:
-    """With intervals that end where a share does."""
-    return [_SHARES.get(metric, Estimate)(*estimate) for estimate in scores.estimates()]
+    """The estimates of a metric, whatever its settings. The intervals of a share end where the share does."""
+    kind = _SHARES.get(metric.partition(" ")[0], Estimate)
+    return [kind(*estimate) for estimate in scores.estimates()]
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -38,23 +38,22 @@ def pooled(records: Sequence[Record], values: Callable[[Record], Floats]) -> Flo
     return np.asarray(np.mean([np.mean(list(map(values, fits)), 0) for fits in seeds], 0))
 
 
-@dataclass(frozen=True, eq=False)
 class Row:
-    """One setting of one algorithm on one board. Seeds are averaged within blocks, which stay independent."""
+    """One setting of one algorithm on one board. Seeds are averaged within blocks, which stay independent.
 
-    records: list[Record]  # oldest first
-    outdated: int = 0  # records left out because another version made them
-    twin: bool = False  # another row of the board has its name
-    _blocks: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
+    `records` are oldest first. `outdated` counts those left out because another version made them, and `twin` says
+    that another row of the board has the same name.
+    """
 
-    @property
-    def header(self) -> Header:
-        return self.records[-1].header
-
-    @cached_property
-    def label(self) -> str:
-        label = self.header.algo.label
-        return f"{label} ({digest(self.header.row)[:6]})" if self.twin else label
+    def __init__(self, records: list[Record], outdated: int = 0, twin: bool = False) -> None:
+        self.records, self.outdated = records, outdated
+        self.header, self.headline = records[-1].header, records[-1].headline
+        self.label = f"{self.header.algo.label} ({digest(self.header.row)[:6]})" if twin else self.header.algo.label
+        self.scores = {name: score for record in records for name, score in record.scores.items()}
+        self.seeds = frozenset(record.header.seed for record in records)
+        self.sizes: Floats = np.array(records[-1].block_sizes, float)  # the episodes in each block
+        self.first = min(records, key=lambda r: (r.header.seed, r.header.fit_seed))  # for what cannot be pooled
+        self._blocks: dict[str, Floats] = {}
 
     @property
     def versions(self) -> dict[str, str]:
@@ -62,28 +61,6 @@ class Row:
         found = self.records[-1].versions
         members = {key.removeprefix("member "): found[key] for key in found if key.startswith("member ")}
         return {self.header.algo.name: found["algo"]} | members
-
-    @property
-    def headline(self) -> str:
-        return self.records[-1].headline
-
-    @cached_property
-    def scores(self) -> dict[str, Score]:
-        return {name: score for record in self.records for name, score in record.scores.items()}
-
-    @cached_property
-    def seeds(self) -> frozenset[int]:
-        return frozenset(record.header.seed for record in self.records)
-
-    @cached_property
-    def sizes(self) -> Floats:
-        """The episodes in each block."""
-        return np.array(self.records[-1].block_sizes, float)
-
-    @property
-    def first(self) -> Record:
-        """The record of the lowest seeds, for what cannot be pooled."""
-        return min(self.records, key=lambda record: (record.header.seed, record.header.fit_seed))
 
     def on(self, seeds: frozenset[int]) -> "Row":
         """The row on those of its data seeds, or on all if none are given."""
@@ -106,15 +83,18 @@ class Row:
             self._blocks[metric] = pooled(self.having(metric), unpacked)
         return self._blocks[metric]
 
+    def means(self, metric: str, groups: Iterable[list[int]] | None = None) -> Means:
+        """A score under each condition, or averaged over each group of conditions, given by their indices."""
+        blocks = self.blocks(metric)
+        top, bottom = blocks if groups is None else np.stack([blocks[:, group].mean(1) for group in groups], 1)
+        return block_means(top, self.sizes, bottom)
+
+    def estimates(self, metric: str, groups: Iterable[list[int]] | None = None) -> list[Estimate]:
+        return limited(metric, self.means(metric, groups))
+
     def estimate(self, metric: str, condition: int | None = None) -> Estimate:
         """Under one condition, or averaged over all."""
         return limited(metric, means([self], metric))[0] if condition is None else self.estimates(metric)[condition]
-
-    def estimates(self, metric: str, groups: Iterable[list[int]] | None = None) -> list[Estimate]:
-        """Under each condition, or averaged over each group of conditions."""
-        blocks = self.blocks(metric)
-        top, bottom = blocks if groups is None else np.stack([blocks[:, group].mean(1) for group in groups], 1)
-        return limited(metric, block_means(top, self.sizes, bottom))
 
     def episodes(self, metric: str) -> int:
         seeds = 1 if self.header.dataset.fixed else len({record.header.seed for record in self.having(metric)})
@@ -131,9 +111,9 @@ class Row:
         return len(fits), float(means(list(map(Row, fits.values())), self.headline).values.std(ddof=1))
 
     @cached_property
-    def costs(self) -> dict[Machine | None, dict[str, Expense]]:
+    def costs(self) -> dict[Machine | None, dict[str, CostRecord]]:
         """The latest measurement on each machine. Those that hold on any machine are under None."""
-        costs: dict[Machine | None, dict[str, Expense]] = defaultdict(dict)
+        costs: dict[Machine | None, dict[str, CostRecord]] = defaultdict(dict)
         for record in self.records:
             for name, cost in record.costs.items():
                 costs[None if cost.portable else record.header.machine][name] = cost
@@ -146,9 +126,9 @@ def means(rows: Sequence[Row], metric: str) -> Means:
     return block_means(top, rows[0].sizes, bottom)
 
 
-def comparable_costs(rows: Iterable[Row], name: str) -> tuple[Machine | None, dict[Row, Expense]]:
+def comparable_costs(rows: Iterable[Row], name: str) -> tuple[Machine | None, dict[Row, CostRecord]]:
     """A cost on the machine that measured it for the most rows. Times from different machines never meet."""
-    found: dict[Machine | None, dict[Row, Expense]] = defaultdict(dict)
+    found: dict[Machine | None, dict[Row, CostRecord]] = defaultdict(dict)
     for row in rows:
         for machine, costs in row.costs.items():
             if name in costs and costs[name].median is not None:

@@ -17,6 +17,8 @@ Rows = tuple[PositiveInt, PositiveInt]  # the first and the last, counting from 
 Point = tuple[float, float, float]  # metres
 
 _TEST_SHARE, _VALIDATION_SHARE = 0.15, 0.2
+# Stored boards' ids hold these and the rows even at their defaults. Add none, or every such id changes.
+_ALWAYS_STATED = ("array", "array_rows", "array_axis", "spacing", "bearing_deg", "tilt_deg", "user_array")
 
 
 class Grid(NamedTuple):
@@ -40,7 +42,10 @@ class Grid(NamedTuple):
 
 @dataclass
 class Site(beambench.RaySource):
-    """Rows that are left unset are all the others. With neither set, the last 15 % of the users are the test."""
+    """A source with rays to a fixed grid of positions, whose rows are split into a region to fit on and one to test on.
+
+    A region that is left unset has all the other rows. With neither set, the last 15 % of the users are the test.
+    """
 
     fit_rows: Rows | None = None
     test_rows: Rows | None = None
@@ -72,8 +77,9 @@ class Site(beambench.RaySource):
     @property
     def layout(self) -> dict[str, Any]:
         """This class's part of a board's identity. A new setting enters it by itself, once it is changed."""
-        always = {name: rows and list(rows) for name, rows in self._rows.items()}
-        return self.array_settings | always | self.changed_settings(Site)
+        array = {name: getattr(self, name) for name in _ALWAYS_STATED}
+        regions = {name: None if rows is None else list(rows) for name, rows in self._rows.items()}
+        return array | regions | self.changed_settings(Site)
 
     @cached_property
     def _regions(self) -> tuple[Tensor, Tensor]:
@@ -82,10 +88,13 @@ class Site(beambench.RaySource):
         for name, rows in self._rows.items():
             if rows and rows[1] > row.max():
                 raise beambench.BeambenchError(f"dataset.{name} is out of range: the rows are 1 to {int(row.max())}.")
-        fit, test = (rows and (row >= rows[0]) & (row <= rows[1]) for rows in self._rows.values())
-        if test is None:
-            test = reached.cumsum(0) > (1 - _TEST_SHARE) * reached.sum() if fit is None else ~fit
-        fit = ~test if fit is None else fit
+        if self.test_rows:
+            test = _within(row, self.test_rows)
+        elif self.fit_rows:
+            test = ~_within(row, self.fit_rows)
+        else:
+            test = reached.cumsum(0) > (1 - _TEST_SHARE) * reached.sum()
+        fit = _within(row, self.fit_rows) if self.fit_rows else ~test
         if not (test & reached).any():
             raise beambench.BeambenchError(
                 "No path reaches any test user. Choose other dataset.test_rows or another dataset.base_station."
@@ -108,8 +117,8 @@ class Site(beambench.RaySource):
         fitted, tested = (region[: len(region) // members * members].view(-1, members) for region in self._regions)
         if split == "test":
             return tested
-        order, held_out = shuffled(len(fitted)), round(_VALIDATION_SHARE * len(fitted))
-        return fitted[order[:held_out] if split == "validation" else order[held_out:]]
+        order, cut = shuffled(len(fitted)), round(_VALIDATION_SHARE * len(fitted))
+        return fitted[order[:cut] if split == "validation" else order[cut:]]
 
     def split_size(self, split: Split, sizes: beambench.Sizes) -> SplitSize:
         return SplitSize(positions=self._groups(split, sizes.users).numel())
@@ -129,3 +138,7 @@ class Site(beambench.RaySource):
             return rays
         strongest = rays.gain.abs().argsort(dim=-1, descending=True, stable=True)[..., : self.max_paths]
         return beambench.Rays(*(part.gather(-1, strongest) for part in rays))
+
+
+def _within(row: Tensor, rows: Rows) -> Tensor:
+    return (row >= rows[0]) & (row <= rows[1])

@@ -10,7 +10,8 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 import beambench
-from beambench_channels.scenario import Scenario, find, home
+from beambench_channels.catalog import find, home
+from beambench_channels.scenario import Scenario
 from beambench_channels.site import Site
 
 
@@ -41,7 +42,8 @@ class _Traced(Site):
     def _folder(self) -> Path:
         if self.path is not None and not self.path.is_dir():
             raise beambench.BeambenchError(f"There is no folder {self.path}. Check dataset.path.")
-        if folder := self.path or find(self._name):
+        folder = self.path or find(self._name)
+        if folder is not None:
             return folder.absolute()
         raise beambench.BeambenchError(
             f"The scenario {self._name} is not installed. Download it with `{self._fetch_command}`, "

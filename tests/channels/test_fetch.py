@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from beambench_channels import download, hosted, scenario
+from beambench_channels import catalog, download, hosted
 from scenario_cases import make_scenario
 from support import QUICK_ARGUMENTS, quick_run
 
@@ -90,7 +90,7 @@ def broken(server, command):
     """How many bytes a broken download has left."""
     server.missing = 50_000
     failed = command("fetch", "o1_60")
-    assert (failed.status, "It continues from" in failed.err, scenario.find("o1_60")) == (1, True, None)
+    assert (failed.status, "It continues from" in failed.err, catalog.find("o1_60")) == (1, True, None)
     server.missing = 0
     return (HOME / f"{ZIP.name}.part").stat().st_size
 
@@ -121,9 +121,9 @@ def test_a_large_scenario_is_unpacked_a_station_at_a_time_from_one_download(serv
     assert contents(FOLDER) == {name: data for name, data in server.files.items() if "_t001_" not in name}
     other = ["run", "algo=mmse", "dataset=o1_60", *QUICK_ARGUMENTS, "dataset.base_station=BS10"]
     assert command(*other[:-1]).status == 0
-    [cure] = re.findall("`beambench (.*)`", command(*other).err)
-    assert cure == "fetch o1_60 dataset.base_station=TX_10"
-    assert command(*shlex.split(cure)).status == command(*other).status == 0
+    [advice] = re.findall("`beambench (.*)`", command(*other).err)
+    assert advice == "fetch o1_60 dataset.base_station=TX_10"
+    assert command(*shlex.split(advice)).status == command(*other).status == 0
     assert (contents(FOLDER), left(), server.starts) == (server.files, ["o1_60"], [0])
 
 

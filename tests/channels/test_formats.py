@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
-from beambench.channels import formats
+from beambench.channels import read_arrays
 from beambench.channels.formats import stored, text
 from beambench_channels.file import File
 from support import draw, gaussian
@@ -82,7 +82,7 @@ def test_every_format_gives_the_same_channels_whatever_the_slab(name, slab, monk
 def test_members_of_cells_and_structs_can_be_named(write, variable, factor):
     write("H.mat", H)
     np.testing.assert_array_equal(read("H.mat", variable=variable), factor * H)
-    with pytest.raises(beambench.BeambenchError, match=r"(?s)c is not one array.*dataset.variable=c.2 "):
+    with pytest.raises(beambench.BeambenchError, match=r"c is not one array.*its members: .*c\.2"):
         read("H.mat", variable="c")
 
 
@@ -112,12 +112,12 @@ def test_an_array_kept_in_other_files_is_refused():
         read("H.h5")
 
 
-@pytest.mark.parametrize(("name", "cure"), [("H.npz", "numpy.save"), ("v5.mat", "-v7.3")])
-def test_a_format_that_is_loaded_whole_has_a_limit(name, cure, monkeypatch):
+@pytest.mark.parametrize(("name", "advice"), [("H.npz", "numpy.save"), ("v5.mat", "-v7.3")])
+def test_a_format_that_is_loaded_whole_has_a_limit(name, advice, monkeypatch):
     monkeypatch.setattr(stored, "MAX_WHOLE", H.size - 1)
     write, settings = WRITERS[name]
     write(name, H)
-    with pytest.raises(beambench.BeambenchError, match=f"past the limit.*{cure}"):
+    with pytest.raises(beambench.BeambenchError, match=f"past the limit.*{advice}"):
         read(name, **settings)
 
 
@@ -135,7 +135,7 @@ def test_a_large_file_is_never_held_whole(name, monkeypatch):
 
 def table(content):
     Path("H.csv").write_bytes(content.encode())
-    return formats.read_arrays(Path("H.csv"))[""][:, :]
+    return read_arrays(Path("H.csv"))[""][:, :]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_a_table_may_be_spelled_in_many_ways(content):
 def test_what_numpy_writes_is_read_back(lines, columns, exponent, delimiter):
     values = gaussian(lines, columns).numpy().astype(complex) * 10.0**exponent
     np.savetxt("H.txt", values, delimiter=delimiter)
-    np.testing.assert_array_equal(formats.read_arrays(Path("H.txt"))[""][:, :], values)
+    np.testing.assert_array_equal(read_arrays(Path("H.txt"))[""][:, :], values)
 
 
 @pytest.mark.parametrize(

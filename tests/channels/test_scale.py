@@ -64,7 +64,7 @@ def test_users_drawn_from_positions_have_one_scale_too(channels, folds):
         Job.without_algorithm({"dataset": dataset, "task": {"episodes": n, "folds": folds}}).evaluator
         for n in (4, None)
     )
-    assert few.mean_gain == usual.mean_gain
+    assert few.splits.mean_gain == usual.splits.mean_gain
     assert few.fit_identity == usual.fit_identity
 
 
@@ -111,7 +111,7 @@ def test_a_file_is_ranked_overall_beside_simulated_datasets():
     task = {"users": 2, "antennas": 4, "episodes": 20}
     found = boards(quick_run(dataset=dataset, task=task).record for dataset in (FILE, "rayleigh"))
     [ranked] = overall.rankings(found)
-    assert (len(ranked.boards), ranked.conditions) == (2, "SNRs 0 and 10 dB")
+    assert list(ranked.boards) == found
 
 
 @pytest.mark.parametrize("source", [Techtile(), KULeuven(Path()), CTW2019(Path())])

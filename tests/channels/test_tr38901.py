@@ -15,7 +15,6 @@ import beambench
 from beambench.channels import Array
 from beambench.channels import rays as synthesiser
 from beambench.linalg import abs2, phasor
-from beambench.tasks.downlink.link import Link
 from beambench_channels.tr38901 import CDL, RMa, UMa, UMi, clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import large_scale
 from beambench_channels.tr38901.profiles import PROFILES
@@ -329,7 +328,7 @@ def test_every_axis_is_the_plain_sum_over_rays(source, episode_terms, monkeypatc
 
 @given(st.sampled_from([UMa, UMi, RMa]), st.data())
 def test_every_valid_setting_gives_finite_channels(cell, data):
-    ranges = {name: st.sampled_from(ends) | st.floats(*ends) for name, ends in cell()._validity().items()}
+    ranges = {name: st.sampled_from(ends) | st.floats(*ends) for name, ends in cell().valid_ranges().items()}
     settings = data.draw(st.fixed_dictionaries(ranges | {"sector_deg": st.sampled_from([0, 180])}))
     source = cell(**settings | {"distance_m": (settings["distance_m"],)})
     values, gain = source.draw(request(8, users=4, subcarriers=2, spacing_hz=1e6, user_antennas=2))
@@ -371,9 +370,10 @@ def test_settings_outside_the_models_validity_are_refused(settings, message):
 @pytest.mark.parametrize(("carrier_ghz", "widest_mhz"), [(3.5, 350), (60, 2000)])
 def test_a_band_wider_than_the_models_is_refused(carrier_ghz, widest_mhz):
     source = CDL(carrier_ghz=carrier_ghz)
-    Link(subcarriers=widest_mhz, subcarrier_khz=1000).resolve(source)
+    link = {"name": "link", "antennas": 1, "user_antennas": 1, "episodes": 1, "subcarrier_khz": 1000}
+    beambench.draw(source, task=link | {"subcarriers": widest_mhz})
     with pytest.raises(beambench.UnsupportedError, match=f"at most {widest_mhz} MHz .* Lower task.subcarriers"):
-        Link(subcarriers=widest_mhz + 1, subcarrier_khz=1000).resolve(source)
+        beambench.draw(source, task=link | {"subcarriers": widest_mhz + 1})
 
 
 @pytest.mark.parametrize("dataset", ["uma", "umi", "rma", "cdl"])

@@ -6,7 +6,7 @@ import pytest
 
 from support import QUICK_ARGUMENTS
 
-KINDS = ("precoder", "tracker", "link", "dataset", "metric")
+KINDS = ("precoder", "tracker", "link", "dataset", "metric", "task")
 
 
 def test_a_new_package_of_each_kind_installs_passes_its_test_and_runs(command, monkeypatch):

@@ -14,7 +14,8 @@ from beambench.jobs import fitting
 from beambench.jobs.export import export
 from beambench.jobs.job import Job
 from beambench.jobs.scoring import Scores
-from beambench.tasks.downlink import link, stage
+from beambench.tasks import snapshot_evaluator
+from beambench.tasks.downlink import link
 from beambench_metrics.rates import SumRate
 from beambench_precoders import eigen, hybrid, pieces
 from support import quick_run
@@ -73,9 +74,9 @@ def test_what_fits_is_admitted(algo, task, metrics):
 
 @pytest.mark.parametrize("name", ["big.mat", "big.npz"])
 def test_an_export_that_cannot_fit_is_refused(name, tmp_path):
-    arena = Job.without_algorithm({"dataset": "rayleigh", "task": {"episodes": 2_000_000, "snr_db": SNRS}})
+    job = Job.without_algorithm({"dataset": "rayleigh", "task": {"episodes": 2_000_000, "snr_db": SNRS}})
     with pytest.raises(beambench.UnsupportedError, match=r"GB of memory.*task\.snr_db"):
-        export(arena, tmp_path / name, "")
+        export(job, tmp_path / name, "")
     assert not (tmp_path / name).exists()
 
 
@@ -85,7 +86,7 @@ def test_a_draw_that_cannot_fit_is_refused():
 
 
 def test_speeds_that_are_not_kept_take_no_memory(monkeypatch):
-    monkeypatch.setattr(stage, "_KEPT_BYTES", 2**20)
+    monkeypatch.setattr(snapshot_evaluator, "_KEPT_BYTES", 2**20)
 
     def peak(speeds):
         return peak_bytes(lambda: quick_run("svd", task=DELAYED | {"speed_kmh": SNRS[:speeds]}, metrics=[]))
@@ -96,7 +97,7 @@ def test_speeds_that_are_not_kept_take_no_memory(monkeypatch):
 @pytest.mark.parametrize(
     ("module", "constant", "algo", "task"),
     [
-        (stage, "_KEPT_BYTES", "svd", DELAYED),
+        (snapshot_evaluator, "_KEPT_BYTES", "svd", DELAYED),
         (link, "_AT_ONCE", "svd", DELAYED),
         (eigen, "_AT_ONCE", "svd", DELAYED),
         (hybrid, "_CORRELATIONS", "omp", {"episodes": 5}),

@@ -14,7 +14,7 @@ _PARTS = (("real", "imag"), ("re", "im"), ("r", "i"), ("real", "imaginary"))
 
 
 def arrays(path: Path) -> dict[str, Stored]:
-    """As h5py shows them, by their paths."""
+    """The arrays as h5py shows them, by their paths."""
     import h5py
 
     found = {}
@@ -29,13 +29,14 @@ def arrays(path: Path) -> dict[str, Stored]:
 
 
 def matlab_arrays(path: Path) -> dict[str, Stored]:
-    """As MATLAB shows them: it writes the axes in reverse, and cells and arrays of structs as references."""
+    """The arrays as MATLAB shows them. It writes the axes in reverse, and cells and struct arrays as references."""
     import h5py
 
     def members(name: str, node: Any) -> Iterator[tuple[str, Stored]]:
         if isinstance(node, h5py.Group):
-            for field in (field for field in node if not field.startswith("#") and "MATLAB_sparse" not in node.attrs):
-                yield from members(f"{name}.{field}".removeprefix("."), node[field])
+            for field in node:
+                if not field.startswith("#") and "MATLAB_sparse" not in node.attrs:
+                    yield from members(f"{name}.{field}".removeprefix("."), node[field])
         elif h5py.check_ref_dtype(node.dtype):
             struct, _, field = name.rpartition(".")
             for number, reference in enumerate(node[()].flat, 1):

@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from beambench.linalg import abs2
+from beambench.linalg import abs2, sinr
 
 
 def output_gains(channel: Tensor, weights: Tensor) -> Tensor:
@@ -16,8 +16,7 @@ def output_gains(channel: Tensor, weights: Tensor) -> Tensor:
 
 def output_sinr(channel: Tensor, weights: Tensor) -> Tensor:
     """The SINR of user 0, at noise 1: [..., user, antenna], [..., antenna] -> [...]. It is differentiable."""
-    power = abs2(output_gains(channel, weights))
-    return power[..., 0] / (power[..., 1:].sum(-1) + 1)
+    return sinr(output_gains(channel, weights)[..., None, :], 1.0)[..., 0]
 
 
 def optimal_sinr(channel: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from beambench.common.errors import InvalidOutputError
 from beambench.common.randomness import Random
-from beambench.linalg import abs2, rate
+from beambench.linalg import abs2, rate, sinr
 from beambench.tasks.tracking.clip import Clip, output_gains
 from beambench.tasks.tracking.problem import Slot, Tracker
 from beambench.tasks.tracking.simulation import Course, Simulation
@@ -25,8 +25,7 @@ class Track:
     @property
     def sinr(self) -> Tensor:
         """[episode, slot]"""
-        power = abs2(self.gains).double()
-        return (power[..., 0] / (power[..., 1:].sum(-1) + 1)).clamp_min(1e-30)
+        return sinr(self.gains[..., None, :].to(torch.complex128), 1.0)[..., 0].clamp_min(1e-30)
 
     @property
     def rate(self) -> Tensor:
