@@ -103,5 +103,5 @@ def test_a_metrics_settings_make_a_column_each():
         run(task={"episodes": 5}, metrics=[], metric={"outage": {"threshold_db": threshold}}, out="results")
     means = {row["metric"]: row["mean"] for row in beambench.rows(beambench.load())}
     assert (means["outage threshold_db=-100"], means["outage threshold_db=100"]) == (0, 1)
-    with pytest.raises(beambench.BeambenchError, match="Did you mean 'metric.outage.threshold_db'"):
+    with pytest.raises(beambench.BeambenchError, match=r"Did you mean .metric\.outage\.threshold_db"):
         run(metric={"outage": {"threshold": 3}})
