@@ -5,7 +5,7 @@ import sys
 import uuid
 from functools import cached_property
 
-from beambench import loose
+from beambench import loose, settings
 from beambench.digests import digest
 from beambench.provenance import contents
 from beambench.provenance.contents import origin
@@ -54,7 +54,7 @@ class Code:
         if self._passing:
             owner = origin(self.cls)
             return digest([_tokens.setdefault(id(owner), (owner, uuid.uuid4().hex))[1], self._memory])
-        if "version" in vars(self.cls) and "version" not in getattr(self.cls, "__dataclass_fields__", ()):
+        if "version" in vars(self.cls) and "version" not in settings.defaults(self.cls):
             return str(vars(self.cls)["version"])
         files = sorted(source.digest for source in self.sources)
         return digest(files if self._registered else [files, self._memory])

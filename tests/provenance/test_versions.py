@@ -26,8 +26,8 @@ ROOT = Path(__file__).parents[2]
 def save(template, version=None, old="", new=""):
     code = inspect.getsource(template).replace(old, new)
     if version:
-        code = code.replace('"""\n\n', f'"""\n\n    version = {version}\n', 1)
-    Path("mine.py").write_text(code)
+        code = code.replace('"""\n\n', f'"""\n\n    version: ClassVar[int] = {version}\n', 1)
+    Path("mine.py").write_text(f"from typing import ClassVar\n{code}")
 
 
 def run(algo="example", **options):
