@@ -71,10 +71,14 @@ def independence_of_batch(subject: Subject) -> None:
 def invariance_to_scale(subject: Subject) -> None:
     if not isinstance(subject.usual.task, SnapshotTask):
         raise UnsupportedError("Its inputs always have noise of power 1.")
-    scale, levels = 2.0**-23, [condition["snr_db"] for condition in subject.usual.evaluator.conditions]
-    faint = subject.fitted(
-        MadeUp(scale=scale), normalize="none", snr_db=[level - 20 * math.log10(scale) for level in levels]
-    )
+
+    def size(scale: float) -> float:
+        evaluator = subject.job(MadeUp(scale=scale), normalize="none").evaluator
+        return float(evaluator.channels(evaluator.loader("test")).norm())
+
+    order = round(math.log2(size(2) / size(1)))  # 2 if the task's channel is a product of two
+    levels = [condition["snr_db"] + 20 * math.log10(2**23) for condition in subject.usual.evaluator.conditions]
+    faint = subject.fitted(MadeUp(scale=2 ** (-23 / max(order, 1))), normalize="none", snr_db=levels)
     cure = "Take the noise from `problem.noise`, not `setup.snr_db`, and train on `examples.problem(snr_db)`."
     fault = "It scores otherwise when channel and noise are both 138 dB weaker"
     _same(scores(subject.usual).mean(1), scores(faint).mean(1), fault, cure, 0.02)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
+from beambench.common import settings
 from beambench.common.digests import digest
 from beambench.plugins import isolation, loose
 from beambench.plugins.provenance import contents, inputs
@@ -56,7 +57,7 @@ class Code:
         if self._passing:
             owner = origin(self.cls)
             return digest([_tokens.setdefault(id(owner), (owner, uuid.uuid4().hex))[1], self._memory])
-        if "version" in vars(self.cls) and "version" not in getattr(self.cls, "__dataclass_fields__", ()):
+        if "version" in vars(self.cls) and "version" not in settings.defaults(self.cls):
             return str(vars(self.cls)["version"])
         files = sorted(source.digest for source in self.sources)
         return digest(files if self._registered else [files, self._memory])
