@@ -94,7 +94,7 @@ def draw(dataset: Dataset, split: Split = "test", **options: Unpack[Keywords]) -
 
 
 def check(algo: Algorithm, **options: Unpack[Keywords]) -> None:
-    """Check an algorithm as `beambench check` does. An `AssertionError` lists its faults and their cures."""
+    """Check an algorithm as `beambench check` does. An `AssertionError` lists its faults and how to fix them."""
     __tracebackhide__ = True  # pytest shows the message alone
     if failed := [verdict for verdict in verdicts({"algo": algo, **options}) if verdict.status == "FAILED"]:
         raise AssertionError("\n".join(map(str, failed)))

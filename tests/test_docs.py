@@ -15,6 +15,7 @@ from string import Template
 import pytest
 
 import beambench
+from beambench.cli import api_reference
 from beambench.cli.overrides import job_configs
 from beambench.jobs.job import Job
 from beambench.jobs.sweep import suites
@@ -162,3 +163,11 @@ def test_links_lead_somewhere(name):
 
 def test_the_reference_is_the_registrys(command):
     assert PAGES["reference.md"].read_text("utf-8") == command("list", "--format", "markdown").out, "make reference"
+
+
+def test_every_public_name_is_listed_once_with_a_docstring_of_its_own():
+    rows = re.findall(r"^\| `(\w+).*?` \| (.*) \|$", api_reference.markdown(), re.MULTILINE)
+    public = {name for package in api_reference.PACKAGES for name in pkgutil.resolve_name(package).__all__}
+    assert sorted(name for name, _ in rows) == sorted(public)
+    # A dataclass or a named tuple without a docstring is given its signature as one.
+    assert [name for name, summary in rows if not summary or summary.startswith(f"{name}(")] == []

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from torch import Tensor, nn
 
 Hardware = Literal["digital", "fully_connected", "partially_connected"]
+"""An algorithm's class of hardware: `digital`, `fully_connected` or `partially_connected`."""
 
 
 class Hybrid(NamedTuple):

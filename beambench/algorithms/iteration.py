@@ -7,7 +7,8 @@ from torch import Tensor
 
 from beambench.metrics.flops import counting_flops
 
-State = tuple[Tensor, ...]  # what an iteration carries from step to step, each tensor with the batch first
+State = tuple[Tensor, ...]
+"""The tensors that `iterate` carries from step to step, each with the batch first."""
 
 
 def iterate(step: Callable[..., tuple[State, Tensor]], state: State, limit: int) -> State:

@@ -10,6 +10,7 @@ from torch import Tensor
 from beambench.linalg import phasor
 
 ArrayAxis = Literal["x", "y", "z"]
+"""The direction along which an array's rows lie: `x`, `y` or `z`."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from beambench.common.errors import BeambenchError
 
 AxisName = Literal["episode", "slot", "subcarrier", "user", "user_antenna", "antenna"]
+"""The name of one of a channel's six axes, which stand in this order: episode, slot, subcarrier, user, user_antenna,
+antenna."""
+
 AXES: tuple[AxisName, ...] = get_args(AxisName)
 
 Rows = NDArray[np.intp]  # each is episode · slots + slot

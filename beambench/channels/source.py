@@ -13,6 +13,8 @@ from beambench.common.errors import BeambenchError, UnsupportedError
 from beambench.common.randomness import Random
 
 Split = Literal["train", "validation", "test"]
+"""One of the three parts of a dataset: `train`, `validation` or `test`."""
+
 Normalization = Literal["user", "dataset", "none"]
 
 

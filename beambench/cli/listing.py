@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from beambench.cli import api_reference
 from beambench.cli.overrides import plugin_files
 from beambench.common import settings
 from beambench.jobs.options import Options
@@ -41,6 +42,8 @@ def main(overrides: list[str], format: str) -> int:
     render = _markdown if format == "markdown" else _text
     parts = [render(title, usage, entries) for (title, usage), entries in sections.items()]
     broken = [f"The plugin {plugin} did not load: {reason}" for plugin, reason in registry.broken.items()]
+    if format == "markdown":
+        parts.append(api_reference.markdown())
     print("\n\n".join([_PREAMBLE] * (format == "markdown") + parts + broken))
     return 0
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class BeambenchError(Exception):
-    """Bad input or output. The message names the cause and the cure."""
+    """Bad input or output. The message says what is wrong and how to fix it."""
 
 
 class UnsupportedError(BeambenchError):

@@ -7,6 +7,6 @@ _ROOM = 3.75e9  # bytes: what Python, torch and one chunk of episodes leave of 4
 
 
 def require_memory(size: float, what: str, cure: str) -> None:
-    """Refuse `what` if its `size` in bytes does not fit."""
+    """Raise an error that names `what` and advises `cure`, if `size` bytes do not fit in memory."""
     if size > _ROOM:
         raise UnsupportedError(f"{what} would take {size / 1e9:,.1f} GB of memory, and the limit is 3.75 GB. {cure}")

@@ -16,7 +16,9 @@ from beambench.common.errors import BeambenchError, unknown
 
 T = TypeVar("T")
 
-INCIDENTAL = {"beambench": "incidental"}  # a field's metadata, if the setting is no part of a row's name
+INCIDENTAL = {"beambench": "incidental"}
+"""As a dataclass field's metadata, it keeps that setting out of a row's name."""
+
 
 _RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 

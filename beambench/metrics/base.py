@@ -12,7 +12,7 @@ from beambench.algorithms.base import Beamformer
 
 
 class Measure:
-    """What every kind declares. A subclass is a dataclass."""
+    """Base of `Metric`, `Trace` and `Cost`. A subclass is a dataclass whose fields are its settings."""
 
     version: ClassVar[int]  # raise it when its definition changes. Without one, every edit counts
     tasks: ClassVar[tuple[str, ...]] = ()  # empty: every task whose outcome it reads

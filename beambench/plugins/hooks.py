@@ -6,6 +6,7 @@ import pluggy
 
 hookspec = pluggy.HookspecMarker("beambench")
 hookimpl = pluggy.HookimplMarker("beambench")
+"""The decorator that marks a plugin's hooks, such as `beambench_beamformers`."""
 
 
 @hookspec

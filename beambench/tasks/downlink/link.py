@@ -59,7 +59,10 @@ class LinkProblem:
 
 
 class Transceiver(NamedTuple):
-    """Each is [batch, subcarrier, antenna, stream], or a Hybrid whose analog stage serves all subcarriers."""
+    """A link's precoder and combiner.
+
+    Each is [batch, subcarrier, antenna, stream], or a Hybrid whose analog stage serves all subcarriers.
+    """
 
     precoder: Tensor | Hybrid
     combiner: Tensor | Hybrid

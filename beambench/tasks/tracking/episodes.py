@@ -21,7 +21,7 @@ _TUNING_EPISODES, _TUNING_ANTENNAS = 384, 16  # a larger array gets as many ante
 
 @dataclass(frozen=True)
 class Episodes:
-    """The board's conditions take turns among the episodes. Those to fit on are one clip long."""
+    """Episodes of the tracking task, among which the conditions alternate. Those to fit on are one clip long."""
 
     setup: TrackingSetup
     segment: int  # slots for which speed and SNR hold

@@ -76,7 +76,7 @@ def _check_values(weights: Tensor, slots: range) -> None:
 
 
 class TrackingTrial:
-    """`outcome` is the run under the board's settings; `variant` gives others, each computed once."""
+    """One batch under one condition, as a tracking metric sees it. `variant` gives outcomes under other settings."""
 
     noise = 1.0
 
