@@ -1,13 +1,15 @@
-# The options of algo, dataset and task are the registered plugins, and their settings are those plugins' dataclasses.
+# What every command's settings start from. The options of algo, dataset and task are the plugins: each is a node in
+# Hydra's ConfigStore, made from its dataclass. So is `options`, which holds seed, device, out and the like.
 defaults:
-  - override hydra/hydra_logging: none
-  - override hydra/job_logging: none
+  - options
+  - algo: null
+  - dataset: clustered
+  - task: null # the algorithm's
+  - override hydra/help: null # these only slow composing down
+  - override hydra/hydra_help: null
+  - override hydra/hydra_logging: null
+  - override hydra/job_logging: null
   - _self_
 
-dataset:
-  name: clustered
-
-hydra:
-  output_subdir: null # a job's only output is its record
-  sweep:
-    subdir: .
+time_limit: null # seconds for each job
+array_size: 1000 # by default, Slurm takes arrays of 1,001 jobs, and 10,000 jobs in all

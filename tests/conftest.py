@@ -20,9 +20,14 @@ def _private_folders(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(capsys, monkeypatch):
-    """Runs `beambench ...` in this process, a serial sweep's jobs too, and returns its status and output."""
+def workers(monkeypatch):
+    """A serial sweep's jobs run in this process, which saves seconds. The tests of sweeps/ have real workers."""
     monkeypatch.setattr(Supervisor, "carry_out", lambda _, order: attempt(order))
+
+
+@pytest.fixture
+def command(capsys, workers):
+    """Runs `beambench ...` in this process, and returns its status and output."""
 
     def run(*arguments):
         try:

@@ -15,7 +15,7 @@ from string import Template
 import pytest
 
 import beambench
-from beambench.cli.overrides import job_configs
+from beambench.cli.planning import job_configs
 from beambench.jobs.job import Job
 from beambench.jobs.sweep import suites
 from beambench.results.record import load_folder
@@ -137,9 +137,10 @@ def test_a_command_is_valid(arguments, command, monkeypatch):
     monkeypatch.setattr(f"beambench.cli.{'listing' if name == 'list' else name}.main", lambda **_: 0)
     parsed = command(*arguments)
     assert parsed.status == 0, parsed.err
-    if name != "run" or re.search(r"plugins=|suite=\S+\.yaml", " ".join(arguments)):
+    if name != "run" or re.search(r"plugins=|suite=\S+\.yaml|--config-dir|sweeper=", " ".join(arguments)):
         return
-    settings = [word for word in arguments[1:] if not word.startswith(("-", "suite=", "hydra", "time_limit="))]
+    skipped = ("-", "suite=", "hydra", "time_limit=")
+    settings = [word for word in arguments[1:] if "=" in word and not word.startswith(skipped)]
     suite = [word.removeprefix("suite=") for word in arguments if word.startswith("suite=")]
     configs = job_configs(suites.expand(suite[0], settings)[0] if suite else settings, True)
     assert all(Job.from_config(config) for config in configs[: 1 if suite else None])

@@ -1,12 +1,13 @@
 """`beambench check`: a line for each rule."""
 
-from beambench.cli.overrides import job_configs, split_argument
+from beambench.cli.overrides import split_arguments
+from beambench.cli.planning import job_configs
 from beambench.common.errors import BeambenchError
 from beambench.jobs.checks.verdicts import verdicts
 
 
 def main(overrides: list[str]) -> int:
-    if any(split_argument(argument)[0].startswith("dataset") for argument in overrides):
+    if any(key.startswith("dataset") for key in split_arguments(overrides)):
         raise BeambenchError("The checks make their own channels. Leave the dataset out.")
     [config] = job_configs(overrides)
     failures = 0

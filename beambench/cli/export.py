@@ -8,7 +8,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from beambench.cli.overrides import job_configs
+from beambench.cli.planning import job_configs
 from beambench.common.errors import BeambenchError
 from beambench.jobs.arena import Arena, choice
 from beambench.jobs.export import export

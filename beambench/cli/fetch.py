@@ -1,6 +1,6 @@
 """`beambench fetch`: the only command that uses the network."""
 
-from beambench.cli.overrides import job_configs
+from beambench.cli.planning import job_configs
 from beambench.jobs.arena import Arena
 
 

@@ -5,12 +5,15 @@ import inspect
 import shutil
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from beambench.cli.overrides import plugin_files
+from beambench.cli.overrides import plugin_files, split_arguments
 from beambench.common import settings
+from beambench.common.errors import BeambenchError
 from beambench.jobs.arena import Options
 from beambench.jobs.sweep import suites
+from beambench.jobs.sweep.configuration import CONF
 from beambench.plugins.registry import Catalog, Registry
 
 _PREAMBLE = (
@@ -25,15 +28,19 @@ class _Entry(NamedTuple):
 
 
 def main(overrides: list[str], format: str) -> int:
-    registry = Registry.of(plugin_files(overrides))
+    given = split_arguments(overrides)
+    if given.keys() - {"plugins"}:
+        raise BeambenchError(
+            "`beambench list` takes only plugins=[FILE,...]. For one job's settings, use run --cfg job."
+        )
+    registry = Registry.of(plugin_files(given.get("plugins", "")))
     sections = {
         ("Algorithms", "algo=NAME"): list(_entries(registry.algorithms, "algo.")),
         ("Datasets", "dataset=NAME"): list(_entries(registry.sources, "dataset.")),
         ("Tasks", "task=NAME"): list(_entries(registry.tasks, "task.")),
-        ("Metrics", "metrics=[NAME,...]"): list(_entries(registry.metrics, "")),
-        ("Suites", "suite=NAME"): [
-            _Entry(name, [suites.summary(path)], []) for name, path in suites.built_in().items()
-        ],
+        ("Metrics", "metrics=[NAME,...]"): list(_entries(registry.metrics, "metric.{name}.")),
+        ("Suites", "suite=NAME"): list(map(_file_entry, suites.built_in().values())),
+        ("Experiments", "+experiment=NAME"): list(map(_file_entry, sorted(CONF.glob("experiment/[!.]*.yaml")))),
         ("Other settings", "KEY=VALUE"): [
             _Entry("run", [], [*_settings(Options, ""), "time_limit=null", "array_size=1000"])
         ],
@@ -41,7 +48,9 @@ def main(overrides: list[str], format: str) -> int:
     render = _markdown if format == "markdown" else _text
     parts = [render(title, usage, entries) for (title, usage), entries in sections.items()]
     broken = [f"The plugin {plugin} did not load: {reason}" for plugin, reason in registry.broken.items()]
-    print("\n\n".join([_PREAMBLE] * (format == "markdown") + parts + broken))
+    if format == "markdown":
+        parts.insert(0, _PREAMBLE)
+    print("\n\n".join(parts + broken))
     return 0
 
 
@@ -51,10 +60,16 @@ def _entries(catalog: Catalog[Any], prefix: str) -> Iterator[_Entry]:
         summary = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
         tags = [*getattr(cls, "tasks", ()), _plain(cls, "hardware").replace("_", " "), _plain(cls, "unit")]
         about = f"{summary} [{', '.join(filter(None, tags))}]" if any(tags) else summary
-        credit, own = _plain(cls, "credit"), _settings(cls, prefix)
+        credit, own = _plain(cls, "credit"), _settings(cls, prefix.format(name=name))
         if credit and (twin := earlier.setdefault((credit, *own), name)) != name:
             credit, own = f"Credit and settings as for {twin}.", []
         yield _Entry(name, list(filter(None, [about, credit])), own)
+
+
+def _file_entry(path: Path) -> _Entry:
+    """Its first comment says what it is."""
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return _Entry(path.stem, [next(line for line in lines if "@package" not in line).lstrip("# ")], [])
 
 
 def _plain(cls: type, attribute: str) -> str:

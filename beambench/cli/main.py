@@ -20,6 +20,9 @@ examples:
   beambench run algo=mmse dataset=file dataset.path=H.npy 'dataset.axes=[episode,user,antenna]'
   beambench run 'plugins=[mine.py]' algo=mine
   beambench run suite=quick hydra/launcher=joblib time_limit=600
+  beambench run +experiment=rf_chains dataset=uma
+  beambench run algo=omp 'task.rf_chains=${task.antennas}' --cfg job --resolve
+  beambench run algo=mvdr hydra/sweeper=optuna 'algo.loading=tag(log,interval(0.01,100))'
 
 `beambench list` shows every name and setting. Set BEAMBENCH_DEBUG=1 for tracebacks.
 """
@@ -41,6 +44,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         epilog="Start with: beambench run algo=mmse dataset=clustered",
     )
     parser.add_argument("--version", action="version", version=version("beambench"))
+    parser.add_argument(
+        "-sc", "--shell-completion", metavar="install=SHELL", help="print the script for Tab in bash, zsh or fish"
+    )
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
     def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
@@ -55,6 +61,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         action="store_true",
         help="skip the jobs that have a record of today's versions, whatever the code",
     )
+    run.add_argument("-c", "--cfg", choices=["job"], help="print each job's settings, and run nothing")
+    run.add_argument("--resolve", action="store_true", help="with --cfg, print the value of each ${...}")
+    run.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with your own experiment/*.yaml")
     run.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="algo=NAME, and any other settings")
 
     check = command(
@@ -109,6 +118,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     name, *rest = map(_unquoted, (sys.argv[1:] if argv is None else argv) or ["--help"])
     parser, commands = _parsers()
     try:
+        if name in ("-sc", "--shell-completion"):
+            options = {name: list(command._option_string_actions) for name, command in commands.items()}
+            return int(import_module("beambench.cli.completion").main(" ".join(rest), options))
         if name.startswith("-"):
             parser.parse_args([name])
         if name not in commands:

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from beambench import papers
-from beambench.cli.overrides import job_configs, split_argument
-from beambench.cli.sweeping import Instructions, distinct_jobs
+from beambench.cli import planning
+from beambench.cli.composition import Composer
+from beambench.cli.groups import LAUNCH_KEYS
+from beambench.cli.overrides import split_arguments
+from beambench.cli.sweeping import Planned, distinct_jobs, run_jobs
 from beambench.common.errors import BeambenchError, unknown
 from beambench.common.progress import progress
 from beambench.jobs import storing
@@ -32,15 +35,14 @@ def main(paper: str, overrides: list[str], fresh: bool, force: bool, stored: boo
         raise unknown("paper", paper, papers.NAMES)
     if force and stored:
         raise BeambenchError("--force runs every job, and --stored runs none. Leave one out.")
-    given = Instructions.parse(overrides)
-    out = _out(given)
+    out = _out(overrides)
     page = out / PAPERS / f"{paper}.md"
     publish.check_pages(page.parent, [page])
-    sweeps = experiments.sweeps(paper, [*given.arguments, f"out={quoted(str(page.parent))}"])
-    plan = {name: distinct_jobs(part) for name, part in sweeps.items()}
+    arguments, composer = [*overrides, f"out={quoted(str(page.parent))}", f"force={force}"], Composer()
+    parts = {name: _jobs(lines, composer) for name, lines in experiments.sweeps(paper, arguments).items()}
     folders = [folder for root in ([out] if fresh else [out, PUBLISHED]) for folder in (root / PAPERS, root)]
 
-    jobs = {repr(config): (config, job) for part in plan.values() for config, job in part}
+    jobs = {repr(planned.plan.config): planned for part in parts.values() for planned in part}
     found = {key: _record(job, folders, stored) for key, (_, job) in progress(jobs.items(), "finding records")}
     missing = {key: jobs[key] for key, record in found.items() if record is None or force}
     if missing and stored:
@@ -54,17 +56,20 @@ def main(paper: str, overrides: list[str], fresh: bool, force: bool, stored: boo
             "A whole paper takes one to two hours of one core. The same command resumes; --stored runs nothing.",
             file=sys.stderr,
         )
-        summary = given.launch([(config | {"force": force}, job) for config, job in missing.values()])
-        summary.summarise()
+        summary = run_jobs(list(missing.values()))
+        summary.finish()
         for index, key in enumerate(missing):
-            path = summary.outcomes[index].record
+            path = summary.results[index].path
             found[key] = Record.load(path) if path else None
     records = {key: record for key, record in found.items() if record}
     if len(records) < len(jobs):
         raise BeambenchError("The page needs every job, so it was not written. Those that ran are kept.")
 
-    results = {name: experiments.Experiment(records[repr(config)] for config, _ in part) for name, part in plan.items()}
-    text, figures, claims = exhibits.page(paper, results, [a for a in given.arguments if split_argument(a)[0] != "out"])
+    results = {
+        name: experiments.Experiment(records[repr(plan.config)] for plan, _ in part) for name, part in parts.items()
+    }
+    stated = [argument for argument in overrides if _key(argument) in _OPEN and _key(argument) != "out"]
+    text, figures, claims = exhibits.page(paper, results, stated)
     publish.write_illustrated(page, text, {} if no_figures else figures)
     datasets = sorted({record.header.dataset.title for record in records.values()})
     print(f"{markdown.body(claims)}\n\nThese are results on {', '.join(datasets)}, and on our reading of the paper.")
@@ -72,15 +77,24 @@ def main(paper: str, overrides: list[str], fresh: bool, force: bool, stored: boo
     return 0
 
 
-def _out(given: Instructions) -> Path:
+def _jobs(lines: list[list[str]], composer: Composer) -> list[Planned]:
+    sweeps = [sweep for line in lines for sweep in planning.sweeps(line, composer, multirun=True)]
+    return distinct_jobs(plan for sweep in sweeps for plan in sweep.plans())
+
+
+def _key(argument: str) -> str:
+    [key] = split_arguments([argument])
+    return key
+
+
+def _out(overrides: list[str]) -> Path:
     """The results folder, once the settings are known to leave the experiments whole."""
-    keys = [split_argument(argument)[0] for argument in given.arguments] + ["suite"] * bool(given.suite)
-    for key in keys:
-        if key not in _OPEN:
+    for key in map(_key, overrides):
+        if key not in (*_OPEN, *LAUNCH_KEYS) and not key.startswith(("hydra/launcher", "hydra.launcher.")):
             raise BeambenchError(
                 f"A paper's experiments fix {key}. Use `beambench run`, or set only {', '.join(_OPEN)}."
             )
-    [config] = job_configs([argument for argument, key in zip(given.arguments, keys, strict=True) if key == "out"])
+    [config] = planning.job_configs([argument for argument in overrides if _key(argument) == "out"])
     if (out := Options.from_config(config).out) is None:
         raise BeambenchError("The page needs a folder. Leave out out=null.")
     return out

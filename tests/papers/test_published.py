@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from beambench import papers
-from beambench.cli.sweeping import distinct_jobs
+from beambench.cli.planning import job_configs
+from beambench.jobs.job import Job
 from beambench.jobs.sweep import suites
 from beambench.report import text
 from beambench.results.board import boards
@@ -57,7 +58,8 @@ def test_it_is_small_and_names_no_folder():
 @pytest.mark.parametrize("suite", ["precoding", "tracking", "link"])
 def test_every_job_of_a_suite_is_published(suite):
     """But for those on a dataset that must be fetched: their boards are named by its contents."""
-    jobs = [job for config, job in distinct_jobs(suites.expand(suite, [])) if config["dataset"]["name"] != "techtile"]
+    configs = [config for line in suites.expand(suite, []) for config in job_configs(line, True)]
+    jobs = [Job.from_config(config) for config in configs if config["dataset"]["name"] != "techtile"]
     assert {job.header.key for job in jobs} <= {record.header.key for record in RECORDS}
 
 

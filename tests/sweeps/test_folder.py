@@ -11,7 +11,6 @@ import pytest
 
 from beambench.common.errors import BeambenchError
 from beambench.jobs.sweep import folder as folders
-from beambench.jobs.sweep.outcomes import Outcome
 from beambench.jobs.sweep.supervisor import Supervisor
 from beambench.results.record import load_folder
 from support import QUICK_ARGUMENTS
@@ -93,11 +92,11 @@ def test_only_a_local_sweep_falls_back_on_temporary_files(command, places, tmp_p
     assert "Set BEAMBENCH_CACHE" in command(*SWEEP, "out=null", "hydra/launcher=slurm").err
 
 
-def test_a_cache_that_fills_during_the_sweep_loses_no_outcome(command, monkeypatch):
+def test_a_cache_that_fills_during_the_sweep_loses_no_result(command, monkeypatch):
     def post(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Outcome, "post", post)
+    monkeypatch.setattr("beambench.jobs.sweep.supervisor.write_atomically", post)
     run = command(*SWEEP)
     assert (run.status, "2 ran" in run.out) == (0, True)
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
-from beambench.cli.sweeping import Instructions
 from beambench.results.record import load_folder
 from second_device import second_device
 from support import QUICK_ARGUMENTS
@@ -104,7 +104,7 @@ def test_arrays_fit_the_limit_and_a_killed_job_is_the_only_one_lost_and_submitte
 
 
 def test_the_default_array_fits_a_default_cluster_and_a_bad_size_is_refused(command):
-    assert Instructions.parse([]).array_size <= 1001  # MaxArraySize
+    assert yaml.safe_load(command("run", "--cfg", "job").out)["array_size"] <= 1001  # MaxArraySize
     run = command("run", "-m", "algo=zf", "array_size=0")
     assert (run.status, "array_size" in run.err) == (1, True)
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from beambench.cli.overrides import job_configs
+from beambench.cli.planning import job_configs
 from beambench.jobs.job import Job
 from beambench.jobs.sweep import suites
 from beambench.results.record import load_folder
@@ -71,11 +71,46 @@ def test_ones_own_algorithm_takes_the_place_of_a_suites_on_each_board_once(comma
         ("algo=svd task.antennas=4", "task=link", ["algo=svd task.antennas=4 task=link"]),
         ("dataset=cdl dataset.profile=C", "dataset=cdl dataset.profile=A", ["dataset=cdl dataset.profile=A"]),
         ("algo=omp,pe_altmin algo.baseband=mmse", "algo=omp,zf", ["algo.baseband=mmse algo=omp", "algo=zf"]),
+        ("hydra/launcher=slurm hydra.launcher.mem_gb=8", "hydra/launcher=joblib", ["hydra/launcher=joblib"]),
+        ("algo=omp algo.baseband=mmse", "~algo.baseband", ["algo=omp ~algo.baseband"]),
         ("algo=zf seed=0,1", "algo=glob(*,exclude=zf) seed=2", ["algo=glob(*,exclude=zf) seed=2"]),
     ],
 )
 def test_a_lines_settings_stay_with_the_names_that_they_are_for(line, given, expected):
     assert [" ".join(sweep) for sweep in suites.overridden([line.split()], given.split())] == expected
+
+
+def test_a_line_takes_what_the_command_line_does(command):
+    Path("slow.py").write_text(SLOW)
+    Path("level").write_text("0")
+    Path("inner.yaml").write_text("- algo=mmse dataset=uma")
+    Path("mine.yaml").write_text(
+        "- -m algo=mrt task.snr_db=[-5, 10] plugins=[slow.py] dataset=slow hydra/launcher=joblib hydra.launcher.n_jobs=1\n"
+        "- algo=zf time_limit=1e-6 dataset=slow plugins=[slow.py]\n"
+        "- +experiment=rf_chains algo=omp task.rf_chains=${task.users}\n"
+        "- suite=inner.yaml dataset=rayleigh\n"
+    )
+    run = command("run", "suite=mine.yaml", "task.episodes=20", "metrics=[]")
+    assert "3 ran, 1 failed" in run.out
+    assert "zf on slow" in run.err
+    assert "time limit" in run.err
+    records = {record.header.algo.name: record for record in load_folder(Path("results"))[0]}
+    assert records["mrt"].conditions == [{"snr_db": -5}, {"snr_db": 10}]
+    assert {"antennas": 32, "rf_chains": 4}.items() <= records["omp"].header.task.settings.items()
+    assert records["mmse"].header.dataset.name == "rayleigh"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("suite=mine.yaml", "includes itself"),
+        ("algo=zf --cfg job", "command line"),
+        ("hydra.run.dir=x", "not supported"),
+    ],
+)
+def test_what_a_line_cannot_do_is_refused(command, line, message):
+    Path("mine.yaml").write_text(f"- {line}")
+    assert message in command("run", "suite=mine.yaml").err
 
 
 def test_naming_a_suites_own_task_changes_no_job():

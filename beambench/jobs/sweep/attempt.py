@@ -1,44 +1,46 @@
-"""One job of a sweep, from its config to its outcome."""
+"""One job of a sweep, from its order to its result."""
 
+import math
 import os
 import time
 import traceback
-from typing import Literal
 
 from beambench.common.errors import UnsupportedError, explain
 from beambench.jobs import storing
 from beambench.jobs.job import Job
-from beambench.jobs.runner import execute
-from beambench.jobs.sweep.outcomes import Outcome
-from beambench.jobs.sweep.supervisor import Order
-from beambench.report import terminal
-from beambench.results.record import Record
+from beambench.jobs.runner import execute, validation_headline
+from beambench.jobs.sweep.messages import JobResult, Order
 
 
-def attempt(order: Order) -> Outcome:
+def attempt(order: Order) -> JobResult:
     start = time.perf_counter()
     try:
-        job = Job.from_config(order.config, shared_channels=order.channels)
-        done = already_done(job) if order.resume else None
-        outcome = done or _success("ran", job, execute(job).record)
+        result = _carry_out(order)
     except UnsupportedError as error:
-        return Outcome(status="skipped", detail=str(error))
+        return JobResult(status="skipped", reason=str(error))
     except Exception as error:
         if os.environ.get("BEAMBENCH_DEBUG"):
             traceback.print_exc()
-        return Outcome(status="failed", detail=explain(error))
-    return outcome.model_copy(update={"seconds": time.perf_counter() - start})
+        return JobResult.failure(explain(error))
+    result.seconds = time.perf_counter() - start
+    return result
 
 
-def already_done(job: Job) -> Outcome | None:
-    record = storing.finished(job, job.options.out)
-    return _success("already done", job, record) if record else None
+def _carry_out(order: Order) -> JobResult:
+    job = Job.from_config(order.config, shared_channels=order.channels)
+    if order.trial:
+        value = validation_headline(job)
+        if not math.isfinite(value):
+            return JobResult.failure(f"Its validation headline is {value}.")
+        return JobResult(status="ran", validation_headline=value)
+    if order.resume and (done := already_done(job)):
+        return done
+    record, out = execute(job).record, job.options.out
+    return JobResult(status="ran", record=record, path=record.header.path(out) if out else None)
 
 
-def _success(status: Literal["ran", "already done"], job: Job, record: Record) -> Outcome:
-    return Outcome(
-        status=status,
-        detail=terminal.headline(record),
-        notes=tuple(record.header.dataset.notes),
-        record=job.options.out and record.header.path(job.options.out),
-    )
+def already_done(job: Job) -> JobResult | None:
+    out = job.options.out
+    if out and (record := storing.finished(job, out)):
+        return JobResult(status="already done", record=record, path=record.header.path(out))
+    return None

@@ -1,4 +1,4 @@
-"""A sweep's own folder, for its orders, its outcomes, the shared channels and the launcher's logs.
+"""A sweep's own folder, for its orders, its results, the shared channels and the launcher's logs.
 
 A job runs only while the orders are there. That is how the end of a sweep reaches every launcher's jobs, on any node.
 """

@@ -1,4 +1,4 @@
-"""The process that starts and ends workers: it reads an order a line, and answers each with its outcome.
+"""The process that starts and ends workers: it reads an order a line, and answers each with its result.
 
 It imports torch and the built-ins, but computes nothing and loads no other plugin. So a fork of it is a clean worker
 in milliseconds, with no OpenMP threads or CUDA context to inherit, and no job can keep it from watching the clock.
@@ -22,7 +22,7 @@ def serve(orders: Path) -> None:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
 
-    from beambench.jobs.sweep.supervisor import Order
+    from beambench.jobs.sweep.messages import Order
     from beambench.jobs.sweep.worker import Worker
 
     def wanted() -> bool:

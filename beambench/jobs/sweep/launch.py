@@ -1,110 +1,150 @@
-"""Runs the jobs that are not yet done through a Hydra launcher. One job's failure does not end the others."""
+"""Runs jobs through a Hydra launcher. One job's failure does not end the others."""
 
 import shutil
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
-import hydra
 from hydra._internal.callbacks import Callbacks
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
-from hydra.plugins.launcher import Launcher
-from hydra.types import HydraContext
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, open_dict
 
 from beambench.common.errors import BeambenchError, explain
 from beambench.common.files import cache_folder
-from beambench.jobs.arena import Options
-from beambench.jobs.job import Job
 from beambench.jobs.sweep import folder as folders
-from beambench.jobs.sweep.attempt import already_done
-from beambench.jobs.sweep.configuration import hydra_session, quoted
-from beambench.jobs.sweep.outcomes import Outcome, Summary
-from beambench.jobs.sweep.supervisor import Order, Supervisor, dismiss
+from beambench.jobs.sweep.configuration import config_loader, hydra_errors
+from beambench.jobs.sweep.messages import JobResult, Order
+from beambench.jobs.sweep.supervisor import POLL_SECONDS, Supervisor, dismiss
 
-ARRAY_SIZE = 1000  # by default, Slurm takes arrays of 1,001 jobs, and 10,000 jobs in all
-
-_LOCAL_LAUNCHERS = ("basic", "joblib", "submitit_local")
+Report = Callable[[int, JobResult], None]  # is told each job's index and result, as it ends
 
 
-@hydra_session()
-def launch(
-    configs: list[dict[str, Any]],
-    labels: list[str],
-    for_hydra: list[str],
-    time_limit: float | None,
-    resume: bool = True,
-    array_size: int = ARRAY_SIZE,
-) -> Summary:
-    chosen = hydra.compose("config", for_hydra, return_hydra_config=True).hydra
-    name, submits = chosen.runtime.choices["hydra/launcher"], "submitit" in chosen.launcher._target_
-    summary, built_in = Summary(labels), set()
-    for index, config in enumerate(configs):
-        with suppress(Exception, SystemExit):  # the job itself will report it
-            job = Job.from_config(config)
-            if job.built_in and not job.options.plugins:
-                built_in.add(index)
-            if resume and (done := already_done(job)):
-                summary.add(index, done)
-    if not (pending := summary.pending):
-        return summary
+class LauncherSettings(NamedTuple):
+    node: dict[str, Any]  # hydra.launcher
+    array_size: int  # the most jobs that it is given at once
 
-    folder = folders.create(_places(configs[0], local=name in _LOCAL_LAUNCHERS))
-    launcher = _launcher(Supervisor(folder, bars=name == "basic"), for_hydra)
-    common = Order(config={}, channels=folder / folders.CHANNELS, resume=resume, time_limit=time_limit)
-    orders = {i: common.model_copy(update={"config": configs[i], "built_in": i in built_in}) for i in pending}
-    size, errors = array_size if submits else len(pending), dict[int, Exception]()
-    with folders.in_use(folder, has_logs=submits):
+    @property
+    def kind(self) -> str:
+        return str(self.node["_target_"]).rpartition(".")[2]
+
+    @property
+    def is_serial(self) -> bool:
+        return self.kind == "BasicLauncher"
+
+    @property
+    def is_local(self) -> bool:
+        return self.kind in ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
+
+    @property
+    def uses_submitit(self) -> bool:
+        return self.kind in ("SlurmLauncher", "LocalLauncher")
+
+
+@contextmanager
+def launching(settings: LauncherSettings, out: Path | None) -> Iterator["Launch"]:
+    """A launcher with a folder of its own. No job outlives the block."""
+    places = [cache_folder() / "sweeps", out or Path()]
+    if settings.is_local:  # a cluster's nodes see the results too, but not our temporary files
+        places.append(Path(tempfile.gettempdir()))
+    folder = folders.create(places)
+    with folders.in_use(folder, has_logs=settings.uses_submitit):
+        launch = Launch(settings, folder)
         try:
-            overrides = _write(orders, folder)
-            for start in range(0, len(pending), size):
-                indices = pending[start : start + size]
-                with summary.watching(folder):
-                    batch = [overrides[index] for index in indices]
-                    returns = _submit(launcher, batch, start) if submits else launcher.launch(batch, start)
-                errors |= _collect(dict(zip(indices, returns, strict=True)), summary)
-        except Exception as error:
-            errors = dict.fromkeys(summary.pending, error) | errors
+            yield launch
         finally:
             dismiss()
-    for index in summary.pending:
-        cause = " ".join(explain(errors[index]).split())
-        logs = f" Any logs are in {folder}" if submits else ""
-        reason = f"{cause} Run the same command again to resume.{logs}"
-        summary.add(index, Outcome(status="failed", detail=f"No word came from the launcher: {reason}"))
-    if not errors:
+    if not launch.lost_a_job:
         shutil.rmtree(folder, ignore_errors=True)
-    return summary
 
 
-def _places(config: dict[str, Any], local: bool) -> list[Path]:
-    """For the sweep's folder, best first. A cluster's nodes see the results too, but not our temporary files."""
-    shared = [cache_folder() / "sweeps", Options.from_config(config).out or Path()]
-    return [*shared, Path(tempfile.gettempdir())] if local else shared
+class Launch:
+    def __init__(self, settings: LauncherSettings, folder: Path) -> None:
+        self.settings, self.folder, self.lost_a_job = settings, folder, False
+        loader = config_loader()
+        self.config: DictConfig = loader.load_configuration("launch", [], RunMode.MULTIRUN)
+        with open_dict(self.config), hydra_errors():
+            self.config.hydra.sweep.dir = str(folder).replace("${", r"\${")
+            self.config.hydra.launcher = settings.node
+            self.context = HydraContext(loader, Callbacks(self.config))
+            supervisor = Supervisor(folder, bars=settings.is_serial)
+            self._launcher = Plugins.instance().instantiate_launcher(self.context, supervisor, self.config)
 
+    def run(self, orders: dict[int, Order], report: Report) -> None:
+        """Returns when every job has been reported."""
+        indices, waiting = list(orders), set(orders)
 
-def _launcher(supervisor: Supervisor, for_hydra: list[str]) -> Launcher:
-    overrides = [f"hydra.sweep.dir={quoted(str(supervisor.folder))}", *for_hydra]
-    master = hydra.compose("config", overrides, return_hydra_config=True)
-    context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(master))
-    return Plugins.instance().instantiate_launcher(context, supervisor, master)
+        def deliver(index: int, result: JobResult) -> None:
+            if index in waiting:
+                waiting.remove(index)
+                report(index, result)
 
+        try:
+            for start in range(0, len(indices), self.settings.array_size):
+                array = indices[start : start + self.settings.array_size]
+                overrides = [self._write(index, orders[index]) for index in array]
+                with self._watching(deliver):
+                    returns = self._launch(overrides, array[0])
+                for index, returned in zip(array, returns, strict=True):
+                    if returned.status == JobStatus.COMPLETED:
+                        deliver(index, returned.return_value)
+                    elif index in waiting:
+                        deliver(index, self._loss(returned._return_value))  # `return_value` would print, and raise it
+        except Exception as error:
+            for index in sorted(waiting):
+                deliver(index, self._loss(error))
 
-def _write(orders: dict[int, Order], folder: Path) -> dict[int, list[str]]:
-    """Returns, for each job, the overrides that lead a supervisor to its order."""
-    overrides = {}
-    with (folder / folders.ORDERS).open("wb") as file:
-        for index, order in orders.items():
-            overrides[index] = [f"+job={index}", f"+offset={file.tell()}"]
+    def _write(self, index: int, order: Order) -> list[str]:
+        """Returns the overrides that lead a supervisor to the order."""
+        order = order.model_copy(update={"channels": self.folder / folders.CHANNELS})
+        with (self.folder / folders.ORDERS).open("ab") as file:
+            offset = file.tell()
             file.write(order.model_dump_json().encode() + b"\n")
-    return overrides
+        return [f"+job={index}", f"+offset={offset}"]
+
+    def _launch(self, overrides: list[list[str]], first: int) -> Sequence[JobReturn]:
+        if self.settings.uses_submitit:
+            with _waiting_for_every_job():
+                return self._launcher.launch(overrides, first)
+        return self._launcher.launch(overrides, first)
+
+    @contextmanager
+    def _watching(self, report: Report) -> Iterator[None]:
+        """Report the results that jobs post in the folder, as they come."""
+        stop = threading.Event()
+
+        def collect() -> None:
+            for path in sorted(self.folder.glob("*.json"), key=lambda path: int(path.stem)):
+                report(int(path.stem), JobResult.model_validate_json(path.read_bytes()))
+                path.unlink()
+
+        def poll() -> None:
+            while not stop.wait(POLL_SECONDS):
+                collect()
+
+        thread = threading.Thread(target=poll)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            collect()
+
+    def _loss(self, error: Exception) -> JobResult:
+        self.lost_a_job = True
+        cause = " ".join(explain(error).split())
+        logs = f" Any logs are in {self.folder}" if self.settings.uses_submitit else ""
+        return JobResult.failure(f"No word came from the launcher: {cause} Run the same command again to resume.{logs}")
 
 
-def _submit(launcher: Launcher, overrides: list[list[str]], start: int) -> Sequence[JobReturn]:
+@contextmanager
+def _waiting_for_every_job() -> Iterator[None]:
     """Hydra's submitit launcher stops waiting at the first job that is lost, and gives no handle on the others."""
     import submitit
 
@@ -121,15 +161,4 @@ def _submit(launcher: Launcher, overrides: list[list[str]], start: int) -> Seque
         return [JobReturn(status=JobStatus.FAILED, _return_value=loss)]
 
     with patch.object(submitit.Job, "results", results_or_loss):
-        return launcher.launch(overrides, start)
-
-
-def _collect(returns: dict[int, JobReturn], summary: Summary) -> dict[int, Exception]:
-    """Add the outcomes that were not posted. Returns the error of each job that has none."""
-    errors = {}
-    for index in sorted(returns.keys() - summary.outcomes.keys()):
-        if returns[index].status == JobStatus.COMPLETED:
-            summary.add(index, returns[index].return_value)
-        else:
-            errors[index] = returns[index]._return_value  # `return_value` would print, and raise it
-    return errors
+        yield

@@ -10,33 +10,62 @@ from pydantic import TypeAdapter
 from beambench.common.errors import BeambenchError, unknown
 from beambench.jobs.sweep.configuration import CONF
 
-_GROUPS = ("task", "dataset", "algo")
+_GROUPS = ("task", "dataset", "algo", "hydra/launcher")
+_FLAGS = {"-m": [], "--multirun": [], "--force": ["force=true"]}  # as settings
 
 
 def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted((CONF / "suite").glob("[!.]*.yaml"))}
 
 
-def summary(path: Path) -> str:
-    return path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+def expand(name: str, arguments: Sequence[str], within: Sequence[Path] = ()) -> list[list[str]]:
+    """The arguments of each of its sweeps. `within` are the suites whose lines have led to this one."""
+    path = _find(name)
+    if path in within:
+        raise BeambenchError(f"The suite {path} includes itself. Take that line out.")
+    sweeps = []
+    for line in _read(path):
+        inner, others = split_off(line)
+        sweeps += expand(inner, others, [*within, path]) if inner else [line]
+    return overridden(sweeps, arguments)
 
 
-def expand(name: str, arguments: Sequence[str]) -> list[list[str]]:
-    return overridden(_read(_find(name)), arguments)
+def split_off(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The suite that the arguments name, if any, and the other arguments."""
+    suite = dict(map(_setting, arguments)).get("suite")
+    if not suite:
+        return None, list(arguments)
+    return suite, [argument for argument in arguments if _key(argument) != "suite"]
 
 
 def parse(lines: object) -> list[list[str]]:
-    texts = TypeAdapter(list[str]).validate_python(lines)
-    return [shlex.split(text.replace("\\", "\\\\")) for text in texts]  # a backslash is Windows' path separator
+    return [_arguments(line) for line in TypeAdapter(list[str]).validate_python(lines)]
+
+
+def _arguments(line: str) -> list[str]:
+    """Split as a shell would, but `[0, 10]` stays whole and a backslash is Windows' path separator."""
+    arguments: list[str] = []
+    for word in shlex.split(line.replace("\\", "\\\\")):
+        last = arguments[-1] if arguments else ""
+        is_open = sum(map(last.count, "[({")) > sum(map(last.count, "])}"))
+        if is_open and (last.endswith(",") or "=" not in word):
+            arguments[-1] += f" {word}"
+        elif word in _FLAGS:
+            arguments += _FLAGS[word]
+        elif word.startswith("-"):
+            raise BeambenchError(f"{word} is for a whole command. Move it from the suite to the command line.")
+        else:
+            arguments.append(word)
+    return arguments
 
 
 def overridden(sweeps: list[list[str]], arguments: Sequence[str]) -> list[list[str]]:
     """Each sweep with the user's arguments, which replace its own."""
     given = dict(map(_setting, arguments))
     for group in _GROUPS:
-        if group in given:
+        if given.get(group):
             sweeps = [part for sweep in sweeps for part in _with_names(sweep, group, given[group])]
-    others = [argument for argument in arguments if _key(argument) not in _GROUPS]
+    others = [argument for argument in arguments if _key(argument) not in _GROUPS or not given[_key(argument)]]
     replaced = set(map(_key, others))
     return [[*(own for own in sweep if _key(own) not in replaced), *others] for sweep in sweeps]
 
@@ -49,7 +78,8 @@ def _with_names(sweep: list[str], group: str, names: str) -> Iterator[list[str]]
     if known:
         yield [*(argument for argument in sweep if _key(argument) != group), f"{group}={','.join(known)}"]
     if new:
-        bare = [argument for argument in sweep if _key(argument).partition(".")[0] != group]
+        prefix = group.replace("/", ".") + "."
+        bare = [argument for argument in sweep if _key(argument) != group and not _key(argument).startswith(prefix)]
         yield [*bare, f"{group}={','.join(new)}"]
 
 
@@ -59,7 +89,7 @@ def _names(text: str) -> list[str]:
 
 
 def _setting(argument: str) -> tuple[str, str]:
-    key, _, value = argument.lstrip("+").partition("=")
+    key, _, value = argument.lstrip("+~").partition("=")
     return key, value
 
 

@@ -10,25 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from omegaconf import DictConfig
-from pydantic import BaseModel
 
+from beambench.common.files import write_atomically
 from beambench.jobs.sweep.folder import ORDERS
-from beambench.jobs.sweep.outcomes import Outcome
+from beambench.jobs.sweep.messages import JobResult, Order
 
 POLL_SECONDS = 0.1
 
 _keepers: list["subprocess.Popen[str]"] = []  # at most one, kept between jobs: it takes a second to import torch
-
-
-class Order(BaseModel):
-    config: dict[str, Any]
-    channels: Path  # where the sweep's jobs share what they draw
-    resume: bool = True  # whether a record that is already there will do
-    time_limit: float | None = None
-    built_in: bool = False  # whether it runs beambench's own code alone
 
 
 @dataclass(frozen=True)
@@ -38,25 +29,25 @@ class Supervisor:
     folder: Path
     bars: bool  # several workers' bars would overwrite one another
 
-    def __call__(self, launched: DictConfig) -> Outcome:
+    def __call__(self, launched: DictConfig) -> JobResult:
         _end_with_parent()
         with (self.folder / ORDERS).open("rb") as orders:
             orders.seek(launched.offset)
             order = Order.model_validate_json(orders.readline())
-        outcome = self.carry_out(order)
-        if (self.folder / ORDERS).exists():
+        result = self.carry_out(order)
+        if (self.folder / ORDERS).exists():  # files are the one way back that every launcher has while it runs
             with suppress(OSError):  # the launcher returns it too, only later
-                outcome.post(self.folder, launched.job)
-        return outcome
+                write_atomically(self.folder / f"{launched.job}.json", result.model_dump_json().encode())
+        return result
 
-    def carry_out(self, order: Order) -> Outcome:
+    def carry_out(self, order: Order) -> JobResult:
         keeper, answer = self._keeper(), ""
         assert keeper.stdin is not None
         assert keeper.stdout is not None
         try:
             print(order.model_dump_json(), file=keeper.stdin, flush=True)
             answer = keeper.stdout.readline()
-            return Outcome.model_validate_json(answer) if answer else Outcome.of_death(keeper.wait())
+            return JobResult.model_validate_json(answer) if answer else JobResult.death(keeper.wait())
         finally:
             if not answer:
                 dismiss()

@@ -14,8 +14,8 @@ from typing import TextIO, cast
 
 from beambench.common.errors import explain
 from beambench.jobs.sweep.attempt import attempt
-from beambench.jobs.sweep.outcomes import Outcome
-from beambench.jobs.sweep.supervisor import POLL_SECONDS, Order
+from beambench.jobs.sweep.messages import JobResult, Order
+from beambench.jobs.sweep.supervisor import POLL_SECONDS
 
 # Each takes about a second; the first comes with any optimiser. Once a job has needed one, later forks start with it.
 _SLOW_IMPORTS = {"torch._dynamo", "cvxpy"}
@@ -40,31 +40,30 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.is_alive()
 
-    def carry_out(self, order: Order, wanted: Callable[[], bool]) -> Outcome:
+    def carry_out(self, order: Order, wanted: Callable[[], bool]) -> JobResult:
         try:
             self._connection.send(order)
             self._connection.recv()  # it has started up, so the clock starts
-            outcome = self._wait(order.time_limit or math.inf, wanted)
+            result = self._wait(order.time_limit or math.inf, wanted)
         except (EOFError, ConnectionError):
             self._process.join(1)  # for its own status
             self.end()
-            outcome = Outcome.of_death(self._process.exitcode)
-        if outcome.status == "failed" or not order.built_in:
+            result = JobResult.death(self._process.exitcode)
+        if result.status == "failed" or not order.built_in:
             self.end()
-        return outcome
+        return result
 
-    def _wait(self, time_limit: float, wanted: Callable[[], bool]) -> Outcome:
+    def _wait(self, time_limit: float, wanted: Callable[[], bool]) -> JobResult:
         deadline = time.monotonic() + time_limit
-        while not self._connection.poll(POLL_SECONDS):
+        while not self._connection.poll(min(POLL_SECONDS, time_limit)):
             if not self.is_alive():  # its children may hold the connection open
                 raise EOFError
             if not wanted():
-                return Outcome(status="failed", detail="Its sweep has ended.")
+                return JobResult.failure("Its sweep has ended.")
             if time.monotonic() > deadline:
-                reason = f"It was stopped at the time limit of {time_limit:g} s. Raise time_limit."
-                return Outcome(status="failed", detail=reason)
-        outcome, self.slow_imports = self._connection.recv()
-        return cast(Outcome, outcome)
+                return JobResult.failure(f"It was stopped at the time limit of {time_limit:g} s. Raise time_limit.")
+        result, self.slow_imports = self._connection.recv()
+        return cast(JobResult, result)
 
     def end(self) -> None:
         if not self._ended:  # by a second time, another process may have its number
@@ -89,10 +88,10 @@ def _work(connection: Connection, inherited: Sequence[TextIO]) -> None:
             order = connection.recv()
             connection.send(None)
             try:
-                outcome = attempt(order)
+                result = attempt(order)
             except BaseException as error:  # were it to exit, Python would wait for the job's threads and children
-                outcome = Outcome(status="failed", detail=explain(error))
-            connection.send((outcome, _SLOW_IMPORTS & sys.modules.keys()))
+                result = JobResult.failure(explain(error))
+            connection.send((result, _SLOW_IMPORTS & sys.modules.keys()))
 
 
 def _end_with_keeper() -> None:
