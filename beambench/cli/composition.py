@@ -15,7 +15,7 @@ from beambench.cli import groups
 from beambench.cli.groups import GROUPS, Config
 from beambench.cli.overrides import RESET, is_for_hydra
 from beambench.common.errors import BeambenchError, unknown
-from beambench.jobs.arena import NAME
+from beambench.jobs.options import NAME
 from beambench.jobs.sweep.configuration import CONF, config_loader, hydra_errors
 from beambench.plugins.registry import Registry
 

@@ -12,8 +12,9 @@ from omegaconf import MISSING, OmegaConf
 from pydantic_core import to_jsonable_python
 
 from beambench.common import settings
-from beambench.jobs.arena import NAME, Options
+from beambench.jobs.options import NAME, Options
 from beambench.plugins.registry import Catalog, Registry
+from beambench.tasks import DEFAULT_TASK
 
 GROUPS = ("algo", "dataset", "task")
 LAUNCH_KEYS = ("time_limit", "array_size")  # in conf/config.yaml, and no part of a job
@@ -80,7 +81,7 @@ def without_defaults(config: Config, registry: Registry) -> Config:
 def with_defaults(config: Config, registry: Registry) -> Config:
     """Every setting that a job of this config has, those of the task that its algorithm implies too."""
     algorithm = registry.algorithms.get(str(config.get("algo", {}).get(NAME)))
-    implied = {"task": next(iter(algorithm.tasks), None) if algorithm else "precoding"}
+    implied = {"task": algorithm.tasks[0] if algorithm and algorithm.tasks else DEFAULT_TASK}
     result: Config = {}
     for group, catalog in catalogs(registry).items():
         own = config.get(group, {})

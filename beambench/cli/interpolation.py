@@ -22,19 +22,20 @@ def resolved(flat: Config, registry: Registry) -> Config:
     if result.keys() == flat.keys():
         return result
     waiting = next(key for key in flat if key not in result)
-    if "algo" in flat:
-        result = _resolve(flat, registry, _sizes(result))
-        if result.keys() == flat.keys() and result == _resolve(flat, registry, _sizes(result)):
-            return result
-    waiting = next((key for key in flat if key not in result), waiting)
-    raise BeambenchError(
-        f"{waiting}={flat[waiting]} refers to a setting that has no fixed value yet. Set that one too."
-    )
+    result = _resolve(flat, registry, _sizes(result))
+    # One size may follow from another that was waiting too, so they must come out the same a second time.
+    if result.keys() != flat.keys() or result != _resolve(flat, registry, _sizes(result)):
+        keys = [key for key in flat if key not in result] or [waiting]
+        raise BeambenchError(
+            f"{keys[0]}={flat[keys[0]]} needs a setting that has no fixed value yet. Give that one, or this, a value."
+        )
+    return result
 
 
 def _sizes(flat: Config) -> Config:
     """The task's and the dataset's settings, as a job works them out."""
-    header = Job.from_config(nested({key: value for key, value in flat.items() if key not in LAUNCH_KEYS})).header
+    config = nested({key: value for key, value in flat.items() if key not in LAUNCH_KEYS})
+    header = (Job.from_config(config) if "algo" in config else Job.without_algorithm(config)).header
     return flattened({"task": header.task.settings, "dataset": header.dataset.settings})
 
 

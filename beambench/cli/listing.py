@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from beambench.cli.overrides import plugin_files, split_arguments
 from beambench.common import settings
 from beambench.common.errors import BeambenchError
-from beambench.jobs.arena import Options
+from beambench.jobs.options import Options
 from beambench.jobs.sweep import suites
 from beambench.jobs.sweep.configuration import CONF
 from beambench.plugins.registry import Catalog, Registry
@@ -34,6 +34,7 @@ def main(overrides: list[str], format: str) -> int:
             "`beambench list` takes only plugins=[FILE,...]. For one job's settings, use run --cfg job."
         )
     registry = Registry.of(plugin_files(given.get("plugins", "")))
+    options = [setting for setting in _settings(Options, "") if not setting.startswith("metric=")]
     sections = {
         ("Algorithms", "algo=NAME"): list(_entries(registry.algorithms, "algo.")),
         ("Datasets", "dataset=NAME"): list(_entries(registry.sources, "dataset.")),
@@ -41,9 +42,7 @@ def main(overrides: list[str], format: str) -> int:
         ("Metrics", "metrics=[NAME,...]"): list(_entries(registry.metrics, "metric.{name}.")),
         ("Suites", "suite=NAME"): list(map(_file_entry, suites.built_in().values())),
         ("Experiments", "+experiment=NAME"): list(map(_file_entry, sorted(CONF.glob("experiment/[!.]*.yaml")))),
-        ("Other settings", "KEY=VALUE"): [
-            _Entry("run", [], [*_settings(Options, ""), "time_limit=null", "array_size=1000"])
-        ],
+        ("Other settings", "KEY=VALUE"): [_Entry("run", [], [*options, "time_limit=null", "array_size=1000"])],
     }
     render = _markdown if format == "markdown" else _text
     parts = [render(title, usage, entries) for (title, usage), entries in sections.items()]

@@ -16,7 +16,7 @@ from beambench.cli.interpolation import resolved
 from beambench.cli.overrides import RESET, as_typed, is_for_hydra, split_arguments
 from beambench.common import settings
 from beambench.common.errors import BeambenchError, unknown
-from beambench.jobs.arena import Options
+from beambench.jobs.options import Options
 from beambench.jobs.sweep.configuration import hydra_errors
 from beambench.jobs.sweep.launch import LauncherSettings
 from beambench.plugins.registry import Registry

@@ -22,7 +22,9 @@ class Planned(NamedTuple):
     job: Job
 
     def order(self, resume: bool = False, trial: bool = False) -> Order:
-        built_in = self.job.built_in and not self.job.options.plugins
+        built_in = False
+        with suppress(Exception, SystemExit):  # the job itself will report it
+            built_in = self.job.provenance.built_in and not self.job.options.plugins
         config, _, time_limit = self.plan
         return Order(config=config, time_limit=time_limit, resume=resume, built_in=built_in, trial=trial)
 
@@ -56,7 +58,7 @@ def _labels(jobs: list[Job]) -> list[str]:
     """Each job's algorithm and dataset, and those of its other settings that vary in the sweep."""
     others = [
         {"task": job.task_name, "seed": job.options.seed, "fit_seed": job.options.fit_seed}
-        | {f"task.{key}": value for key, value in settings.changed(job.requested_task).items()}
+        | {f"task.{key}": value for key, value in settings.changed(job.task).items()}
         for job in jobs
     ]
     common = [item for item in others[0].items() if all(item in other.items() for other in others)]

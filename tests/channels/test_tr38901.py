@@ -15,7 +15,6 @@ import beambench
 from beambench.channels import Array
 from beambench.channels import rays as synthesiser
 from beambench.linalg import abs2, phasor
-from beambench.tasks.downlink.link import Link
 from beambench_channels.tr38901 import CDL, RMa, UMa, UMi, clusters, pathloss, tables
 from beambench_channels.tr38901.largescale import large_scale
 from beambench_channels.tr38901.profiles import PROFILES
@@ -371,9 +370,10 @@ def test_settings_outside_the_models_validity_are_refused(settings, message):
 @pytest.mark.parametrize(("carrier_ghz", "widest_mhz"), [(3.5, 350), (60, 2000)])
 def test_a_band_wider_than_the_models_is_refused(carrier_ghz, widest_mhz):
     source = CDL(carrier_ghz=carrier_ghz)
-    Link(subcarriers=widest_mhz, subcarrier_khz=1000).resolve(source)
+    link = {"name": "link", "antennas": 1, "user_antennas": 1, "episodes": 1, "subcarrier_khz": 1000}
+    beambench.draw(source, task=link | {"subcarriers": widest_mhz})
     with pytest.raises(beambench.UnsupportedError, match=f"at most {widest_mhz} MHz .* Lower task.subcarriers"):
-        Link(subcarriers=widest_mhz + 1, subcarrier_khz=1000).resolve(source)
+        beambench.draw(source, task=link | {"subcarriers": widest_mhz + 1})
 
 
 @pytest.mark.parametrize("dataset", ["uma", "umi", "rma", "cdl"])

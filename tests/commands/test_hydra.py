@@ -12,6 +12,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from beambench.cli.planning import job_configs
 from beambench.jobs.job import Job
 from beambench.results.record import load_folder
+from beambench.results.row import Row
 from support import QUICK_ARGUMENTS
 
 GLOBAL = "# @package _global_\n"
@@ -150,10 +151,13 @@ def test_now_is_one_time_for_a_whole_sweep():
     assert len({config["out"] for config in job_configs(["seed=0,1", "out=${now:%f}"], True)}) == 1
 
 
-def test_a_metrics_settings_are_listed_and_reach_the_config(command):
+def test_a_metrics_settings_are_listed_and_used(command):
     assert "metric.above.level_db=0" in command("list", "plugins=[mine.py]").out
-    configs = job_configs(["plugins=[mine.py]", "metric.above.level_db=3,6"], True)
-    assert [config["metric"] for config in configs] == [{"above": {"level_db": 3}}, {"above": {"level_db": 6}}]
+    for level, share in ((-100, 1), (100, 0)):
+        arguments = ["plugins=[mine.py]", "algo=mine", *QUICK_ARGUMENTS, f"metric.above.level_db={level}"]
+        assert command("run", *arguments, f"out=at{level}").status == 0
+        [record] = load_folder(Path(f"at{level}"))[0]
+        assert Row([record]).estimate(f"above level_db={level}").value == share
 
 
 def test_hydra_composes_once_for_each_choice_of_groups(monkeypatch):

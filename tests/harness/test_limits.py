@@ -11,11 +11,11 @@ import torch
 import beambench
 from beambench.common import limits
 from beambench.jobs import fitting
-from beambench.jobs.arena import Arena
 from beambench.jobs.export import export
 from beambench.jobs.job import Job
 from beambench.jobs.scoring import Scores
-from beambench.tasks.downlink import link, stage
+from beambench.tasks import snapshot_evaluator
+from beambench.tasks.downlink import link
 from beambench_metrics.rates import SumRate
 from beambench_precoders import eigen, hybrid, pieces
 from support import quick_run
@@ -74,9 +74,9 @@ def test_what_fits_is_admitted(algo, task, metrics):
 
 @pytest.mark.parametrize("name", ["big.mat", "big.npz"])
 def test_an_export_that_cannot_fit_is_refused(name, tmp_path):
-    arena = Arena.of({"dataset": "rayleigh", "task": {"episodes": 2_000_000, "snr_db": SNRS}})
+    job = Job.without_algorithm({"dataset": "rayleigh", "task": {"episodes": 2_000_000, "snr_db": SNRS}})
     with pytest.raises(beambench.UnsupportedError, match=r"GB of memory.*task\.snr_db"):
-        export(arena, tmp_path / name, "")
+        export(job, tmp_path / name, "")
     assert not (tmp_path / name).exists()
 
 
@@ -86,7 +86,7 @@ def test_a_draw_that_cannot_fit_is_refused():
 
 
 def test_speeds_that_are_not_kept_take_no_memory(monkeypatch):
-    monkeypatch.setattr(stage, "_KEPT_BYTES", 2**20)
+    monkeypatch.setattr(snapshot_evaluator, "_KEPT_BYTES", 2**20)
 
     def peak(speeds):
         return peak_bytes(lambda: quick_run("svd", task=DELAYED | {"speed_kmh": SNRS[:speeds]}, metrics=[]))
@@ -97,7 +97,7 @@ def test_speeds_that_are_not_kept_take_no_memory(monkeypatch):
 @pytest.mark.parametrize(
     ("module", "constant", "algo", "task"),
     [
-        (stage, "_KEPT_BYTES", "svd", DELAYED),
+        (snapshot_evaluator, "_KEPT_BYTES", "svd", DELAYED),
         (link, "_AT_ONCE", "svd", DELAYED),
         (eigen, "_AT_ONCE", "svd", DELAYED),
         (hybrid, "_CORRELATIONS", "omp", {"episodes": 5}),
@@ -124,15 +124,15 @@ def test_an_analog_stage_is_not_copied_for_each_subcarrier():
 
 def test_training_channels_are_not_held_twice():
     task = {"antennas": 256, "users": 16, "train_episodes": 2500}
-    board = Arena.of({"dataset": "rayleigh", "task": task}).stage
+    board = Job.without_algorithm({"dataset": "rayleigh", "task": task}).evaluator
     assert peak_bytes(lambda: board.examples(board.loader("train"))) < 1.5 * 16 * 256 * 16 * 2000
 
 
 def test_many_users_on_one_antenna_are_tracked_in_smaller_chunks():
-    board = Arena.of(
+    board = Job.without_algorithm(
         {"dataset": "rayleigh", "task": {"name": "tracking", "antennas": 1, "users": 32, "episodes": 5000}}
     )
-    episodes = len(next(board.stage.chunks(board.stage.loader("test"))))
+    episodes = len(next(board.evaluator.chunks(board.evaluator.loader("test"))))
     assert 16 * episodes * 100 * 32**2 < 2**30  # the users' Gram matrices
 
 

@@ -85,7 +85,8 @@ def test_a_line_takes_what_the_command_line_does(command):
     Path("level").write_text("0")
     Path("inner.yaml").write_text("- algo=mmse dataset=uma")
     Path("mine.yaml").write_text(
-        "- -m algo=mrt task.snr_db=[-5, 10] plugins=[slow.py] dataset=slow hydra/launcher=joblib hydra.launcher.n_jobs=1\n"
+        "- -m algo=mrt task.snr_db=[-5, 10] plugins=[slow.py] dataset=slow\n"
+        "  hydra/launcher=joblib hydra.launcher.n_jobs=1\n"
         "- algo=zf time_limit=1e-6 dataset=slow plugins=[slow.py]\n"
         "- +experiment=rf_chains algo=omp task.rf_chains=${task.users}\n"
         "- suite=inner.yaml dataset=rayleigh\n"

@@ -3,10 +3,14 @@
 import os
 import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
+from beambench.common import settings
 from beambench.common.digests import digest
-from beambench.plugins import loose
+from beambench.plugins import isolation, loose
+from beambench.plugins.provenance import contents, inputs
 from beambench.plugins.provenance.contents import origin
 from beambench.plugins.provenance.modules import (
     SourceFile,
@@ -26,7 +30,7 @@ class Code:
     """What one class of algorithm, dataset or metric is made of."""
 
     def __init__(self, cls: type, registered: bool) -> None:
-        self.cls = cls
+        self.cls, self._registered = cls, registered
         self.built_in = registered and is_built_in(cls.__module__)
         self.modules = sorted(
             {base.__module__ for base in cls.__mro__ if package_of(base.__module__) not in _LIBRARIES}
@@ -52,10 +56,11 @@ class Code:
             return str(getattr(self.cls, "version", 1))
         if self._passing:
             owner = origin(self.cls)
-            return _tokens.setdefault(id(owner), (owner, uuid.uuid4().hex[:16]))[1]
-        if "version" in vars(self.cls) and "version" not in getattr(self.cls, "__dataclass_fields__", ()):
+            return digest([_tokens.setdefault(id(owner), (owner, uuid.uuid4().hex))[1], self._memory])
+        if "version" in vars(self.cls) and "version" not in settings.defaults(self.cls):
             return str(vars(self.cls)["version"])
-        return digest(sorted(source.digest for source in self.sources))
+        files = sorted(source.digest for source in self.sources)
+        return digest(files if self._registered else [files, self._memory])
 
     @cached_property
     def digest(self) -> str:
@@ -63,7 +68,16 @@ class Code:
         if self.built_in:
             return digest([built_in_digest(), sys.prefix])
         files = [(str(source.path), source.digest) for source in self.sources]
-        return digest([built_in_digest(), sys.prefix, files, surroundings(self.sources)])
+        return digest([built_in_digest(), sys.prefix, files, surroundings(self.sources), self._memory])
+
+    @cached_property
+    def _memory(self) -> str:
+        """What its caller imported may have changed since, or may differ from its files. A loose file cannot."""
+        return "" if self.built_in or loose.is_loose(self.cls.__module__) else contents.memory_digest(self.cls)
+
+    def note_own_changes(self, variables: str) -> None:
+        """After a run. `variables` is their digest from before it."""
+        contents.note_own_changes(self.cls, variables, self._memory)
 
 
 def _is_in_a_file(cls: type) -> bool:
@@ -74,3 +88,14 @@ def _is_in_a_file(cls: type) -> bool:
     for name in cls.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is origin(cls)
+
+
+@contextmanager
+def running(codes: list[Code]) -> Iterator[None]:
+    """For calls of these plugins, in the last one's state. Each has its own neighbours; what they open is noted."""
+    with ExitStack() as stack:
+        if outside := [code for code in codes if not code.built_in]:
+            stack.enter_context(loose.importing_as(module for code in outside for module in code.modules))
+            stack.enter_context(inputs.watching())
+        stack.enter_context(isolation.running(codes[-1].cls))
+        yield
