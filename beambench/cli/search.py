@@ -14,12 +14,13 @@ from omegaconf import open_dict
 
 from beambench.cli.groups import Config, flattened
 from beambench.cli.overrides import as_typed, plain, split_arguments
-from beambench.cli.planning import MAX_JOBS, Sweep
-from beambench.cli.sweeping import Planned, Summary
+from beambench.cli.planning import MAX_JOBS, Plan, Sweep
+from beambench.cli.sweeping import Planned, Summary, distinct_jobs
 from beambench.common.errors import BeambenchError
 from beambench.jobs.job import Job
 from beambench.jobs.sweep.configuration import hydra_errors
 from beambench.jobs.sweep.launch import Launch, launching
+from beambench.jobs.sweep.messages import JobResult
 
 
 class Search:
@@ -34,10 +35,8 @@ class Search:
                 raise BeambenchError(f"A search varies only the algorithm's settings. Give {key} one value.")
         samples = {key: _samples(override) for key, override in sweep.searched.items()}
         first = {key: values[0] for key, values in samples.items()}
-        self.first = _planned(sweep, first)
-        for key, values in samples.items():
-            for value in values[1:]:
-                _planned(sweep, first | {key: value})
+        points = [first | {key: value} for key, values in samples.items() for value in values]
+        self.first, *_ = distinct_jobs(_plan(sweep, point) for point in points)
         self.headline = next(iter(self.first.job.metrics))
         self.direction = "maximize" if self.first.job.headline.better == "higher" else "minimize"
         self.sweeper = _checked(sweep.sweeper, self.headline, self.direction)
@@ -61,6 +60,9 @@ class Search:
                 sweeper.sweep([override.input_line for override in self.sweep.searched.values()])
             except _TrialError:
                 print("Stopped: more trials failed than hydra.sweeper.max_failure_rate allows.", file=sys.stderr)
+            except RuntimeError as error:
+                if "`Study.stop`" not in str(error):  # the sweeper lets that escape if a grid's last trial fails
+                    raise
             except ValueError:
                 if trials.scores or not trials.configs:  # otherwise it is Optuna's word that no trial is the best
                     raise
@@ -96,15 +98,21 @@ class _Trials:
         return {i: result.validation_headline for i, result in results if result.validation_headline is not None}
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list["_Return"]:
-        orders = {}
-        for arguments in job_overrides:
+        orders, first = {}, len(self.configs)
+        for index, arguments in enumerate(job_overrides, first):
             values = {key: self._sweep.parse(key, text).value() for key, text in split_arguments(arguments).items()}
-            planned = _planned(self._sweep, values)
-            orders[len(self.configs)] = planned.order(trial=True)
-            self.configs.append(planned.plan.config)
-            self.summary.labels.append(planned.job.label)
+            plan = _plan(self._sweep, values)
+            self.configs.append(plan.config)
+            try:
+                job = Job.from_config(plan.config)
+            except BeambenchError as error:  # each value is valid, but not these together
+                self.summary.labels.append(" ".join(arguments))
+                self.summary.add(index, JobResult.failure(str(error)))
+            else:
+                self.summary.labels.append(job.label)
+                orders[index] = Planned(plan, job).order(trial=True)
         self._launch.run(orders, self.summary.add)
-        return [_Return(self.summary.results[index].validation_headline) for index in orders]
+        return [_Return(self.summary.results[index].validation_headline) for index in range(first, len(self.configs))]
 
 
 class _TrialError(Exception): ...
@@ -122,10 +130,9 @@ class _Return(NamedTuple):
         return self.score
 
 
-def _planned(sweep: Sweep, values: Config) -> Planned:
+def _plan(sweep: Sweep, values: Config) -> Plan:
     [fixed] = sweep.points()
-    plan = sweep.plan(fixed | values)
-    return Planned(plan, Job.from_config(plan.config))
+    return sweep.plan(fixed | values)
 
 
 def _samples(override: Override) -> list[Any]:
