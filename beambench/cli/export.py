@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from beambench.cli.overrides import job_configs
+from beambench.cli.planning import job_configs
 from beambench.common.errors import BeambenchError
 from beambench.jobs.export import export
 from beambench.jobs.job import Job
