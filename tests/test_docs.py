@@ -96,11 +96,15 @@ def test_the_matlab_recipe_scores_as_mmse(command, page):
     assert record.scores["nmse"].quantiles[-1][-1] < 1e-9
 
 
+CALM_BANDIT = "algo=bandit algo.arms=[mvdr,calm] task.speed_kmh=30 metrics=[]"
+
+
 @pytest.mark.parametrize(
     ("page", "file", "settings"),
     [
-        *editions("link.md", "flat.py", "algo=flat task.subcarriers=16"),
-        *editions("trackers.md", "arms.py", "algo=bandit algo.arms=[mvdr,calm] task.speed_kmh=30 metrics=[]"),
+        pytest.param(PAGES["tracking.md"], "arms.py", CALM_BANDIT, id="tracking.md"),
+        pytest.param(RELEASED / "trackers.md", "arms.py", CALM_BANDIT, id="released trackers.md"),
+        pytest.param(RELEASED / "link.md", "flat.py", "algo=flat task.subcarriers=16", id="released link.md"),
     ],
 )
 def test_a_pages_plugin_runs(command, page, file, settings):
@@ -108,14 +112,13 @@ def test_a_pages_plugin_runs(command, page, file, settings):
     run_small(command, "run", f"plugins=[{file}]", "dataset=clustered", *settings.split())
 
 
-@pytest.mark.parametrize("page", editions("learned-trackers.md"))
-def test_the_learned_trackers_examples_run_with_short_training(page, monkeypatch, capsys):
+def test_the_released_learned_trackers_examples_run_with_short_training(monkeypatch, capsys):
     def run(algo, dataset, task=None, metrics=(), real=beambench.run):
         task = (task or {}) | {"episodes": 4, "train_episodes": 10, "slots": 24, "speed_kmh": 30}
         return real(brief(algo) if isinstance(algo, str) else algo, dataset, task=task, metrics=metrics)
 
     monkeypatch.setattr(beambench, "run", run)
-    for code in python_in(page):
+    for code in python_in(RELEASED / "learned-trackers.md"):
         exec(code, {"__name__": "__main__"})
     assert "predictive_mvdr" in capsys.readouterr().out
 
