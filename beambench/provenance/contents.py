@@ -117,7 +117,7 @@ def _is_library(value: object) -> bool:
     if isinstance(value, FunctionType):
         return is_installed(Path(value.__code__.co_filename)) or is_built_in(str(value.__globals__.get("__name__")))
     if isinstance(value, type):
-        module = value.__module__
+        module = str(value.__module__)
         file = getattr(sys.modules.get(module), "__file__", None)
         return module in sys.stdlib_module_names or is_built_in(module) or bool(file and is_installed(Path(file)))
     return isinstance(value, ModuleType)
@@ -180,4 +180,5 @@ def _parts(value: object, seen: dict[int, object], with_code: bool) -> Iterator[
         try:  # the bytes are hashed, and never loaded
             yield hashlib.sha256(pickle.dumps(value)).hexdigest()
         except Exception:
-            yield from _parts(getattr(value, "__dict__", None), seen, with_code)
+            if not _is_library(type(value)):
+                yield from _parts(getattr(value, "__dict__", None), seen, with_code)
