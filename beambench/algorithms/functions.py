@@ -76,4 +76,4 @@ def stacked(answers: Iterable[Any]) -> Any:
         return tuple(map(stacked, zip(*answers, strict=True)))
     if not isinstance(first, np.ndarray | Tensor):
         raise InvalidOutputError(f"It returned a {type(first).__name__}. Return a NumPy array.")
-    return torch.from_numpy(np.array(answers, dtype=np.complex128))
+    return torch.from_numpy(np.array(answers))

@@ -113,7 +113,7 @@ def chosen_metrics(registry: Registry, options: Options, task: Task) -> dict[str
     headline = getattr(task, "headline", None)
     if headline not in serving or not issubclass(catalog[headline], Metric):
         raise BeambenchError(
-            f"The task '{task_name}' needs a `headline`: the name of a beambench.Metric that serves it."
+            f"The task '{task_name}' needs a `headline`: the name of a beambench.Metric that reads its `outcome_type`."
         )
     metrics = {}
     for name in dict.fromkeys([headline, *(name for name in serving if name in chosen)]):

@@ -105,7 +105,7 @@ class SnapshotTask(Task):
 
     def apply(self, answer: Any, channel: Tensor, algorithm: Any, setup: Any) -> Any:
         """Work that is the same at every SNR. `outcome` gets its result in place of the answer."""
-        return answer
+        return answer.to(channel.device) if isinstance(answer, Tensor) else answer
 
     def outcome_entries(self, setup: Any) -> int:
         """How many numbers one episode's outcome holds, if they may outnumber its channel's."""
@@ -119,8 +119,8 @@ class SnapshotTask(Task):
         return SnapshotEvaluator(self, context)
 
 
-def checked(answer: object, name: str, **axes: int) -> Tensor:
-    """An algorithm's answer as a complex128 copy, if it is a finite tensor with these axes.
+def checked(answer: object, name: str, real: bool = False, **axes: int) -> Tensor:
+    """An algorithm's answer as a copy in complex128, or float64 if `real`, if it is a finite tensor with these axes.
 
     >>> checked(torch.ones(5, 8), "phases", batch=5, antenna=8).dtype
     torch.complex128
@@ -132,4 +132,6 @@ def checked(answer: object, name: str, **axes: int) -> Tensor:
         raise InvalidOutputError(f"Its {name} has shape {list(answer.shape)}. Return [{', '.join(axes)}] = {shape}.")
     if not answer.isfinite().all():
         raise InvalidOutputError(f"Its {name} holds NaN or infinity. Look for a singular matrix or a zero norm.")
-    return answer.detach().to(torch.complex128, copy=True)
+    if real and answer.is_complex():
+        raise InvalidOutputError(f"Its {name} is complex. Return real numbers.")
+    return answer.detach().to(torch.float64 if real else torch.complex128, copy=True)

@@ -34,6 +34,8 @@ class SnapshotEvaluator(Evaluator["SnapshotTask"]):
     def __init__(self, task: "SnapshotTask", context: Context) -> None:
         source, data = context.source, context.source.describe()
         sizes = replace(task.sizes(data), slots=task.delay + 1)
+        if min(sizes.users, sizes.antennas, sizes.subcarriers, sizes.user_antennas) < 1:
+            raise BeambenchError(f"The task asks for {sizes}. Each size must be at least 1.")
         self.timing = mobility.Timing(None, None)
         if task.delay:
             self.timing = mobility.resolve(data, task.speed_kmh, task.slot_ms, _SPEEDS)
@@ -48,6 +50,7 @@ class SnapshotEvaluator(Evaluator["SnapshotTask"]):
         found = vars(sizes) | vars(self._setup) | self.timing._asdict()
         unset = [name for name, value in settings.values(task).items() if value is None]
         self.resolved = {name: found[name] for name in unset if name in found}
+        self.task = self.filled_task  # so that its outcome and its algorithms see no unset size
         self._entries = sizes.subcarriers * sizes.users * sizes.user_antennas * sizes.antennas  # in one slot
 
     @cached_property

@@ -9,8 +9,7 @@ import pytest
 import torch
 
 import beambench
-from beambench.common import limits
-from beambench.jobs import fitting
+from beambench.jobs import fitting, memory
 from beambench.jobs.export import export
 from beambench.jobs.job import Job
 from beambench.jobs.scoring import Scores
@@ -68,8 +67,8 @@ def test_what_cannot_fit_is_refused_with_the_setting_to_lower(algo, task, cure):
 )
 def test_what_fits_is_admitted(algo, task, metrics):
     job = Job.from_config({"algo": algo, "dataset": "rayleigh", "task": task, "metrics": metrics})
-    fitting.admit(job)
-    limits.admit_scores(job)
+    fitting.prepare(job)
+    memory.check_scores(job)
 
 
 @pytest.mark.parametrize("name", ["big.mat", "big.npz"])
@@ -140,7 +139,7 @@ def test_reducing_scores_does_not_copy_them():
     values = np.random.default_rng(0).random((64, 10_000), np.float32)
     scores = Scores(np.full(10, 1000), {"sum_rate": values})
     tracemalloc.start()
-    scores.reduce("sum_rate", SumRate())
+    scores.reduce("sum_rate", SumRate(), is_headline=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 2

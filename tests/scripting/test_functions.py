@@ -232,5 +232,5 @@ def test_results_that_would_hide_one_another_are_refused():
     ],
 )
 def test_a_mistyped_choice_is_refused(call):
-    with pytest.raises(beambench.BeambenchError, match="it should be '"):
+    with pytest.raises(beambench.BeambenchError, match=r"it should be '|Did you mean 'link'"):
         call()

@@ -105,3 +105,12 @@ def test_a_metrics_settings_make_a_column_each():
     assert (means["outage threshold_db=-100"], means["outage threshold_db=100"]) == (0, 1)
     with pytest.raises(beambench.BeambenchError, match=r"Did you mean .metric\.outage\.threshold_db"):
         run(metric={"outage": {"threshold": 3}})
+
+
+def test_a_function_gets_the_tasks_own_settings_filled_in_and_may_answer_in_real_numbers():
+    save("    def sizes(", "    users: int | None = None\n\n    def sizes(")
+    code = Path("surface.py").read_text()
+    Path("surface.py").write_text(code.replace('"reflection", batch', '"reflection", real=True, batch'))
+    assert run(lambda h, users: np.sign(h.real) * (users == 2), task="example").values["example_rate"].min() > 0
+    with pytest.raises(beambench.BeambenchError, match="Return real numbers"):
+        run()

@@ -28,7 +28,7 @@ class Example(SnapshotTask):
 
     def outcome(self, answer: Any, channel: torch.Tensor, noise: float) -> Reception:
         """The answer is each element's reflection. An algorithm sees an estimate; `channel` is the truth."""
-        reflection = checked(answer, "reflection", batch=len(channel), antenna=channel.shape[1]).to(channel.device)
+        reflection = checked(answer, "reflection", batch=len(channel), antenna=channel.shape[1])
         if reflection.abs().max() > 1.0001:
             raise InvalidOutputError("A surface cannot amplify. Keep each reflection's modulus at or below 1.")
         return Reception((channel * reflection).sum(-1).abs().square() / noise)

@@ -51,7 +51,7 @@ class FrontEnd:
         if self.hardware == "digital":
             if isinstance(output, Hybrid):
                 raise InvalidOutputError('It returned a Hybrid. Declare its hardware, e.g. "fully_connected".')
-            return checked(output, name, **leading, antenna=self.antennas, **column)
+            return checked(output, name, False, **leading, antenna=self.antennas, **column)
         if not isinstance(output, Hybrid):
             raise InvalidOutputError(
                 f"Its hardware is {self.hardware}, so it must return beambench.Hybrid(analog, baseband)."
@@ -62,7 +62,7 @@ class FrontEnd:
         self._check_phase_shifters(analog, name)
         if self.phase_bits:  # as the shifters set it, or a baseband could steer by the rounding errors of equal beams
             analog = quantize(analog.sgn(), self.phase_bits) / math.sqrt(self.antennas)
-        baseband = checked(output.baseband, f"baseband {name}", **leading, rf_chain=self.rf_chains, **column)
+        baseband = checked(output.baseband, f"baseband {name}", False, **leading, rf_chain=self.rf_chains, **column)
         return torch.einsum("bar,b...rc->b...ac", analog, baseband)
 
     def _check_phase_shifters(self, analog: Tensor, name: str) -> None:
