@@ -97,6 +97,8 @@ def _override(key: str, text: str) -> str:
     """With the prefix that Hydra wants, whichever the user typed."""
     if is_for_hydra(key) and not key.replace("/", ".").startswith(_SUPPORTED):
         raise _unsupported(key)
+    if text == RESET and is_for_hydra(key) and not key.startswith("hydra.sweeper.params"):
+        raise BeambenchError(f"~{key} is not supported. Give it a value: the default launcher and sweeper are `basic`.")
     if text == RESET:
         return f"~{key}"
     if is_for_hydra(key):

@@ -50,13 +50,14 @@ def job_configs(arguments: Sequence[str], multirun: bool | None = None) -> list[
 def sweeps(arguments: Sequence[str], composer: Composer, multirun: bool | None) -> list["Sweep"]:
     """One, or one for each experiment that the arguments list, since each may have its own plugins and sweeper."""
     given, registry = _with_parameters(split_arguments(arguments), composer), Registry.of()
-    files = {
-        key: _values(overrides.parse(key, text, composer.loader, True, bool(multirun)), multirun)
-        for key, text in given.items()
-        if not (is_for_hydra(key) or _is_setting(key)) and text != RESET and composer.options(key, registry)
-    }
-    for_hydra = {key: text for key, text in given.items() if is_for_hydra(key)}
-    rest = {key: text for key, text in given.items() if key not in files and key not in for_hydra}
+    for_hydra, files, rest = {}, {}, {}
+    for key, text in given.items():
+        if is_for_hydra(key):
+            for_hydra[key] = text
+        elif _is_setting(key) or not composer.options(key, registry):
+            rest[key] = text
+        elif text != RESET:  # a group of config files, such as `experiment`
+            files[key] = _values(overrides.parse(key, text, composer.loader, True, bool(multirun)), multirun)
     return [
         Sweep(composer, dict(zip(files, map(as_typed, names), strict=True)) | for_hydra, rest, multirun)
         for names in itertools.product(*files.values())

@@ -121,6 +121,7 @@ def test_experiments_can_be_swept(shown):
     write("experiment/a", GLOBAL + "seed: 1")
     write("experiment/b", GLOBAL + "seed: 2")
     assert [config["seed"] for config in shown("-m algo=mrt +experiment=a,b")] == [1, 2]
+    assert [config["seed"] for config in shown("algo=mrt +experiment=a ~experiment")] == [0]
 
 
 @pytest.mark.parametrize(
@@ -184,6 +185,7 @@ def test_hydra_composes_once_for_each_choice_of_groups(monkeypatch):
         ("+experiment=rf_chain", None, "Did you mean 'rf_chains'"),
         ("+experimnt=rf_chains", None, "Did you mean 'experiment'"),
         ("~task.usrs", None, "Did you mean 'task.users'"),
+        ("~hydra/launcher", None, "`basic`"),
         ("~seed=1", None, "with no value"),
         ("metric=sinr", None, "metrics=[NAME,...]"),
         ("--resolve", None, "--cfg job"),
