@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from beambench.cli import api_reference
 from beambench.cli.overrides import plugin_files, split_arguments
 from beambench.common import settings
 from beambench.common.errors import BeambenchError
@@ -48,7 +49,7 @@ def main(overrides: list[str], format: str) -> int:
     parts = [render(title, usage, entries) for (title, usage), entries in sections.items()]
     broken = [f"The plugin {plugin} did not load: {reason}" for plugin, reason in registry.broken.items()]
     if format == "markdown":
-        parts.insert(0, _PREAMBLE)
+        parts = [_PREAMBLE, *parts, api_reference.markdown()]
     print("\n\n".join(parts + broken))
     return 0
 
