@@ -74,6 +74,6 @@ def stacked(answers: Iterable[Any]) -> Any:
     first = answers[0]
     if isinstance(first, tuple):
         return tuple(map(stacked, zip(*answers, strict=True)))
-    if not isinstance(first, np.ndarray | Tensor):
+    if not isinstance(first, np.ndarray | np.generic | Tensor):
         raise InvalidOutputError(f"It returned a {type(first).__name__}. Return a NumPy array.")
     return torch.from_numpy(np.array(answers))

@@ -135,6 +135,8 @@ class RaySource(Source):
 
     def draw(self, request: Request) -> Channels:
         rays, sizes, motion = self.rays(request), request.sizes, request.motion
+        if sizes.subcarriers > 1 and not sizes.spacing_hz:
+            raise BeambenchError("All subcarriers would be alike. Give the task's `Sizes` a `spacing_hz`.")
         geometry = (self.array_axis, self.spacing, self.bearing_deg, self.tilt_deg)
         carriers = torch.arange(sizes.subcarriers, dtype=torch.float64) - sizes.subcarriers // 2
         values = synthesise(

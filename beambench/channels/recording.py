@@ -235,6 +235,11 @@ def _pick_by_time(request: Request, count: int) -> Rows:
 
 def _pick_episodes(request: Request, count: int, users: int) -> Rows:
     """[episode]. A redraw replaces each episode by the one that is half the split away."""
+    if request.total > count:
+        raise BeambenchError(
+            f"The {request.split} split has {count:,} episodes, and {request.total:,} are asked for. "
+            "Give the source a `split_size` that returns its recording's."
+        )
     if request.redraw and count == users == 1:
         raise UnsupportedError(
             f"An abrupt change needs a second user or span of time, and the {request.split} split has one. "

@@ -126,11 +126,16 @@ class Source(ABC):
     version: ClassVar[int] = 1  # raise it when the same settings give other channels
     credit: ClassVar[str] = ""  # origin, licence and citation of outside data, for `beambench list`
 
+    def __init_subclass__(cls) -> None:
+        for name, method in {"supply": "split_size", "resolve": "for_task"}.items():
+            if callable(vars(cls).get(name)):
+                raise BeambenchError(f"Nothing calls {cls.__name__}.{name}. Define `{method}`, as CHANGELOG.md says.")
+
     @abstractmethod
     def draw(self, request: Request) -> Channels:
         """The requested episodes. Take all randomness from `request`."""
 
-    def resolve(self, defaults: Mapping[str, Any]) -> "Source":
+    def for_task(self, defaults: Mapping[str, Any]) -> "Source":
         """The source that will serve, where that depends on what is installed or on the task's `dataset_defaults`."""
         return self
 

@@ -118,8 +118,8 @@ def _check_config_dir(folder: Path) -> None:
 
 def _check_shape(config: Config, choices: dict[str, str | None], registry: Registry) -> None:
     """Refuse the mistakes that are easy to make in a config file."""
-    for key in config.keys() & choices.keys() - set(GROUPS):
-        raise BeambenchError(f"Begin {key}/{choices[key]}.yaml with the line: # @package _global_")
+    if nested := sorted(config.keys() & choices.keys() - set(GROUPS)):
+        raise BeambenchError(f"Begin {nested[0]}/{choices[nested[0]]}.yaml with the line: # @package _global_")
     for group, catalog in groups.catalogs(registry).items():
         node, chosen = config.get(group, {}), choices.get(group)
         if not isinstance(node, dict) or (chosen in catalog and node.get(NAME) != chosen):

@@ -6,9 +6,10 @@ from typing import Any
 from omegaconf import MISSING, OmegaConf
 from omegaconf.errors import InterpolationToMissingValueError, OmegaConfBaseException
 
-from beambench.cli.groups import LAUNCH_KEYS, TUNED, Config, flattened, nested, with_defaults
+from beambench.cli.groups import GROUPS, LAUNCH_KEYS, TUNED, Config, flattened, nested, with_defaults
 from beambench.common.errors import BeambenchError
 from beambench.jobs.job import Job
+from beambench.jobs.options import NAME
 from beambench.plugins.registry import Registry
 
 _CACHE = OmegaConf.create()  # so that ${now:...} is one time for all the jobs of a command
@@ -44,6 +45,8 @@ def _resolve(flat: Config, registry: Registry, sizes: Config) -> Config:
     view = flattened(with_defaults(nested(flat), registry))
     for key, value in view.items():
         value = sizes.get(key) if value is None else _escaped(key, value, view)
+        if isinstance(value, str):  # ${algo} is the name, as on the command line
+            value = re.sub(rf"\$\{{({'|'.join(GROUPS)})\}}", rf"${{\1.{NAME}}}", value)
         view[key] = MISSING if value in (None, TUNED) else value
     result, key = dict(flat), ""
     try:

@@ -20,8 +20,8 @@ def main(
     folders: list[Path], format: str, weights: str | None, out: Path | None, paper: Path | None, no_figures: bool
 ) -> int:
     folders = list(dict.fromkeys(folders)) or [Path("results")]
-    held, problems = _load(folders)
-    found = boards(record for records in held.values() for record in records)
+    by_folder, problems = _load(folders)
+    found = boards(record for records in by_folder.values() for record in records)
     chosen = None if weights is None else _weights(weights, found)
     if out is None and format == "markdown" and len(folders) == 1 and os.access(folders[0], os.W_OK):
         out = folders[0]
@@ -32,7 +32,7 @@ def main(
     else:
         render = markdown.summary if format == "markdown" else latex.render
         print(render(found, chosen), end="", flush=True)
-    for message in (*_strays(found, held), *(f"error: {problem}" for problem in problems)):
+    for message in (*_strays(found, by_folder), *(f"error: {problem}" for problem in problems)):
         print(message, file=sys.stderr)
     if out:
         if not no_figures and publish.write_figures(out, found):
@@ -69,19 +69,19 @@ def _weights(argument: str, found: Sequence[Board]) -> Weights:
 
 
 def _load(folders: Sequence[Path]) -> tuple[dict[Path, list[Record]], list[str]]:
-    held, problems = {}, []
+    by_folder, problems = {}, []
     for folder in folders:
-        held[folder], damaged = load_folder(folder)
-        if not (held[folder] or damaged):
+        by_folder[folder], damaged = load_folder(folder)
+        if not (by_folder[folder] or damaged):
             raise BeambenchError(f"There are no records in {folder}. Make one: beambench run algo=NAME out={folder}")
         problems += damaged
-    return held, problems
+    return by_folder, problems
 
 
-def _strays(found: Sequence[Board], held: dict[Path, list[Record]]) -> Iterator[str]:
+def _strays(found: Sequence[Board], by_folder: dict[Path, list[Record]]) -> Iterator[str]:
     """Why the other folders' runs do not join the boards of the largest folder."""
-    host = max(held, key=lambda folder: len(held[folder]))
-    ids = {record.header.board for record in held[host]}
+    host = max(by_folder, key=lambda folder: len(by_folder[folder]))
+    ids = {record.header.board for record in by_folder[host]}
     for board in found:
         if board.id not in ids and (nearest := board.nearest(other for other in found if other.id in ids)):
             yield (

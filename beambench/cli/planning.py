@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from hydra.core.override_parser.types import Override
@@ -81,6 +82,7 @@ class Sweep:
         given = _as_arguments(self.sweeper.get("params") or {}) | given
         self.plugins = overrides.plugin_files(given.pop("plugins", "") or self._listed_plugins())
         self.registry = Registry.of(self.plugins)
+        self.given = given
         self.options = {group: composer.options(group, self.registry) for group in GROUPS}
         self.values: dict[str, list[Any]] = {}
         self.searched: dict[str, Override] = {}
@@ -100,8 +102,10 @@ class Sweep:
 
     def parse(self, key: str, text: str) -> Override:
         group, _, name = key.partition(".")
-        classes: list[type] = list(groups.catalogs(self.registry).get(group, {}).values())
-        is_text = key in GROUPS or any(settings.is_text(cls, name) for cls in classes)
+        catalog: Mapping[str, type] = groups.catalogs(self.registry).get(group, {})
+        named = [catalog[word] for word in re.findall(r"\w+", self.given.get(group, "").lower()) if word in catalog]
+        owners = [cls for cls in named or catalog.values() if name in groups.defaults(cls)]
+        is_text = key in GROUPS or {settings.is_text(cls, name) for cls in owners} == {True}
         return overrides.parse(key, text, self.composer.loader, is_text, self.multirun)
 
     def points(self) -> Iterator[Config]:
@@ -129,7 +133,8 @@ class Sweep:
             if names:
                 choices[key] = as_typed(names[0])
             elif key in GROUPS and value is _DEFAULT:
-                choices[key] = RESET
+                usual = self.composer.compose({}, self.registry, self.composer.outline({}))
+                choices[key] = usual.settings.get(key, RESET)
             else:
                 plain[key] = value  # an unknown name too: the job explains that best
         composition = self.composer.compose(choices, self.registry, self.outline)

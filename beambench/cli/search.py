@@ -37,6 +37,11 @@ class Search:
         first = {key: values[0] for key, values in samples.items()}
         points = [first | {key: value} for key, values in samples.items() for value in values]
         self.first, *_ = distinct_jobs(_plan(sweep, point) for point in points)
+        if self.first.job.task.folds:
+            raise BeambenchError(
+                "One fold's validation channels are another's test channels, so a search cannot use them. "
+                "Leave task.folds unset, or make the setting `tunable`, which each fold tunes by itself."
+            )
         self.headline = next(iter(self.first.job.metrics))
         self.direction = "maximize" if self.first.job.headline.better == "higher" else "minimize"
         self.sweeper = _checked(sweep.sweeper, self.headline, self.direction)

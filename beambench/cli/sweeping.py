@@ -59,6 +59,7 @@ def _labels(jobs: list[Job]) -> list[str]:
     others = [
         {"task": job.task_name, "seed": job.options.seed, "fit_seed": job.options.fit_seed}
         | {f"task.{key}": value for key, value in settings.changed(job.task).items()}
+        | {f"metric.{name}.{key}": value for name, own in job.options.metric.items() for key, value in own.items()}
         for job in jobs
     ]
     common = [item for item in others[0].items() if all(item in other.items() for other in others)]

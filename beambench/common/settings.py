@@ -41,8 +41,8 @@ def defaults(cls: type[Any]) -> dict[str, Any]:
 def build(cls: type[T], values: Mapping[str, Any], prefix: str, owner: str) -> T:
     """An instance from checked values. Messages call its settings `prefix + name` and itself `owner`."""
     settings = defaults(cls)
-    for name in values.keys() - settings.keys():
-        raise unknown(f"{owner} setting", f"{prefix}{name}", [prefix + known for known in settings])
+    if strays := sorted(values.keys() - settings.keys()):
+        raise unknown(f"{owner} setting", f"{prefix}{strays[0]}", [prefix + known for known in settings])
     types = _types(cast(type, cls))
     settings |= values
     for name, value in settings.items():

@@ -68,10 +68,10 @@ def unpacked(content: bytes, device: torch.device) -> dict[str, Tensor]:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """A parallel job waits for this fit instead of repeating it, unless the cache cannot be written."""
-    with ExitStack() as held:
+    with ExitStack() as stack:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(path.with_suffix(".lock")))
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
         yield
 
 

@@ -58,29 +58,29 @@ def _prepare_one(job: Job, algorithm: Beamformer) -> None:
 
 def _prepare_frozen(job: Job, fitted_for: object) -> None:
     """`prepare` would build an untrained network. For another set-up it must run, and the state goes back in."""
-    algorithm, cure = job.algorithm, "To fit it again, add refit=True."
+    algorithm, advice = job.algorithm, "To fit it again, add refit=True."
     if job.evaluator.setup == fitted_for:
         _prepare_one(job, copy.deepcopy(algorithm))  # only for the task's refusals
         return
     if not (algorithm.defines("state") and _has_whole_state(algorithm, fitted_for)):
         raise UnsupportedError(
-            f"It was fitted for another set-up, and needs `state` and `restore` to keep all that `fit` sets. {cure}"
+            f"It was fitted for another set-up, and needs `state` and `restore` to keep all that `fit` sets. {advice}"
         )
     state = {name: tensor.detach().to(job.device, copy=True) for name, tensor in algorithm.state().items()}
     _prepare_one(job, algorithm)
     try:
         algorithm.restore(state)
     except RuntimeError as error:
-        raise UnsupportedError(f"It was fitted for other sizes, and its weights do not fit these. {cure}") from error
+        raise UnsupportedError(f"It was fitted for other sizes, and its weights do not fit these. {advice}") from error
 
 
 def _has_whole_state(algorithm: Beamformer, setup: object) -> bool:
     """Whether a copy that is prepared again, and restored, holds the same numbers."""
 
-    def numbers(held: Beamformer) -> dict[str, str]:
+    def numbers(instance: Beamformer) -> dict[str, str]:
         kinds = (int, float, complex, np.ndarray, torch.Tensor, torch.nn.Module)
-        set_evaluation_mode(held)
-        found = {name: value for name, value in vars(held).items() if isinstance(value, kinds)}
+        set_evaluation_mode(instance)
+        found = {name: value for name, value in vars(instance).items() if isinstance(value, kinds)}
         weights = {name: dict(x.state_dict()) for name, x in found.items() if isinstance(x, torch.nn.Module)}
         return {name: contents.digest_of(value) for name, value in (found | weights).items()}
 

@@ -116,7 +116,7 @@ class Job:
     @cached_property
     def source(self) -> Source:
         with self._calling_dataset():
-            return self.dataset.resolve(self.task.dataset_defaults)
+            return self.dataset.for_task(self.task.dataset_defaults)
 
     @cached_property
     def evaluator(self) -> Evaluator[Any]:

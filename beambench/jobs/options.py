@@ -115,6 +115,8 @@ def chosen_metrics(registry: Registry, options: Options, task: Task) -> dict[str
         raise BeambenchError(
             f"The task '{task_name}' needs a `headline`: the name of a beambench.Metric that reads its `outcome_type`."
         )
+    if catalog[headline].better is None:
+        raise BeambenchError(f"The headline '{headline}' ranks the board. Set its `better` to 'higher' or 'lower'.")
     metrics = {}
     for name in dict.fromkeys([headline, *(name for name in serving if name in chosen)]):
         if name in configured or settings.defaults(catalog[name]):

@@ -82,8 +82,8 @@ def _with_fits(row: Row, measure: Callable[[Row], Means]) -> Quantity:
 
 
 def _chosen(row: Row, conditions: dict[str, Collection[float]]) -> list[int]:
-    held = enumerate(row.first.conditions)
-    return [index for index, condition in held if all(condition[key] in conditions[key] for key in conditions)]
+    numbered = enumerate(row.first.conditions)
+    return [index for index, condition in numbered if all(condition[key] in conditions[key] for key in conditions)]
 
 
 def score(row: Row, metric: str, **conditions: Collection[float]) -> Quantity:

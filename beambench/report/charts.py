@@ -102,15 +102,15 @@ def against(board: Board, metric: str, key: str) -> Chart:
 
 def trace(board: Board, name: str, few: bool = False) -> Chart:
     """Under the middle condition. With `few`, examples are of the best rows of each class of hardware."""
-    held = {row: records for row in board.rows if (records := row.having(name))}
-    kind = next(iter(held.values()))[0].traces[name]
+    by_row = {row: records for row in board.rows if (records := row.having(name))}
+    kind = next(iter(by_row.values()))[0].traces[name]
     if kind.example:  # the same episode for all
-        seeds = Counter(seed for records in held.values() for seed in {record.header.seed for record in records})
+        seeds = Counter(seed for records in by_row.values() for seed in {record.header.seed for record in records})
         seed = max(sorted(seeds), key=seeds.__getitem__)
-        held = {row: own[:1] for row in held if (own := [r for r in held[row] if r.header.seed == seed])}
-    rows = list(held)[:MAX_ROWS]
+        by_row = {row: own[:1] for row in by_row if (own := [r for r in by_row[row] if r.header.seed == seed])}
+    rows = list(by_row)[:MAX_ROWS]
     if kind.example and few:
-        leaders = [group[0] for group in grouped(held, lambda row: row.header.hardware).values()]
+        leaders = [group[0] for group in grouped(by_row, lambda row: row.header.hardware).values()]
         rows = list(dict.fromkeys([*leaders, *rows]))[:_EXAMPLES]
 
     def values(record: Record) -> Floats:
@@ -118,7 +118,7 @@ def trace(board: Board, name: str, few: bool = False) -> Chart:
         return np.interp(kind.x, stored.x, stored.y[len(stored.y) // 2], np.nan, np.nan)
 
     title = f"{text.term(name)}{' in one episode' if kind.example else ''}{_middle(board)}"
-    lines = [Line(row, kind.x, pooled(held[row], values)) for row in rows]
+    lines = [Line(row, kind.x, pooled(by_row[row], values)) for row in rows]
     return _chart(board, (name,), title, Axis(kind.axis), Axis(str(text.term(name, kind.unit))), lines)
 
 

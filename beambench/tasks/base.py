@@ -1,4 +1,4 @@
-"""A task poses problems, hides the truth and checks answers."""
+"""A task makes problems, hides the truth and checks answers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping

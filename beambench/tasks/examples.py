@@ -1,4 +1,4 @@
-"""Channels from which problems are posed, and what an algorithm achieves on them."""
+"""Channels from which problems are made, and what an algorithm achieves on them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ Achieved = Callable[[float, float], Any]  # the task's outcome, by snr_db and cs
 
 @dataclass(frozen=True)
 class Examples:
-    """Channels of a snapshot task to learn from or report on. `problem(snr_db)` poses them as the test does."""
+    """Channels of a snapshot task to learn from or report on. `problem(snr_db)` presents them as the test does."""
 
     channel: Tensor  # [episode, ...], complex128, normalised as the task says: what is estimated
     later: Tensor  # the same `task.delay` slots on: what is scored

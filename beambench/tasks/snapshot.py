@@ -30,6 +30,13 @@ class SnapshotSetup:
     gain_db: float = 0.0  # the mean large-scale gain that task.normalize leaves: users receive snr_db + gain_db
 
 
+@dataclass(frozen=True, kw_only=True)
+class SolverSetup(SnapshotSetup):
+    """What `Solver.prepare` gets."""
+
+    sizes: Sizes  # as the task's `sizes` gave them
+
+
 @dataclass(frozen=True)
 class SnapshotProblem:
     """A batch of channel estimates, each scaled with its noise to a mean power of 1 per entry."""
@@ -86,8 +93,8 @@ class SnapshotTask(Task):
         """What an answer achieves on the true channels, for metrics to read. Raise if it breaks a constraint."""
 
     def setup(self, sizes: Sizes, source: Source, common: Mapping[str, Any]) -> SnapshotSetup:
-        """A task's unset setting takes the value of this one's attribute of the same name."""
-        return SnapshotSetup(**common)
+        """A task's unset setting takes the value of any attribute of that name which a subclass of this adds."""
+        return SolverSetup(**common, sizes=sizes)
 
     def validate(self, algorithm: Beamformer, setup: Any) -> None:
         """Raise `UnsupportedError` if the algorithm cannot run at these sizes."""

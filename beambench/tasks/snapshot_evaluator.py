@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 MAX_EPISODE_ENTRIES = 2**24
 MAX_TRAINING_ENTRIES = 2**26  # 1 GB of channels
 _KEPT_BYTES = 2**30  # of a chunk's channels and outcomes, from one SNR to the next
+_SIZES = ("users", "antennas", "subcarriers", "user_antennas")
 _SPEEDS = (3.0, 30.0, 120.0)
 
 
@@ -46,8 +47,10 @@ class SnapshotEvaluator(Evaluator["SnapshotTask"]):
         super().__init__(task, context, lambda _: sizes, source.gain_fades(sizes))
         self.conditions = mobility.conditions(task.snr_db, self.timing, data)
         common = {"antennas": sizes.antennas, "snr_db": task.snr_db, "device": self.device}
-        self._setup = task.setup(sizes, source, common | {"rows": source.rows(sizes.antennas)})
-        found = vars(sizes) | vars(self._setup) | self.timing._asdict()
+        common["rows"] = source.rows(sizes.antennas)
+        self._setup = task.setup(sizes, source, common)
+        added = {name: value for name, value in vars(self._setup).items() if name not in (*common, "gain_db", "sizes")}
+        found = {name: getattr(sizes, name) for name in _SIZES} | added | self.timing._asdict()
         unset = [name for name, value in settings.values(task).items() if value is None]
         self.resolved = {name: found[name] for name in unset if name in found}
         self.task = self.filled_task  # so that its outcome and its algorithms see no unset size

@@ -59,7 +59,7 @@ class O1(_PaperSplit, Preset):
 
     origin: Literal["auto", "deepmimo", "replica"] = "auto"
 
-    def resolve(self, defaults: Mapping[str, Any]) -> beambench.Source:
+    def for_task(self, defaults: Mapping[str, Any]) -> beambench.Source:
         if self.origin == "deepmimo" or (self.origin == "auto" and (self.path or find(self._name))):
             return replace(self, origin="deepmimo")
         if self.path or self.receivers or (self.base_station or "BS1").upper() not in ("BS1", "TX_1"):

@@ -69,7 +69,7 @@ class Clustered(beambench.RaySource):
     def carrier_hz(self) -> float:
         return self.carrier_ghz * 1e9
 
-    def resolve(self, defaults: Mapping[str, Any]) -> Self:
+    def for_task(self, defaults: Mapping[str, Any]) -> Self:
         usual = {name: defaults.get(name, value) for name, value in _USUAL.items()}
         usual["two_sided"] |= self.array == "planar" or self.array_axis == "z"  # level rays cannot tell rows apart
         return replace(self, **{name: value for name, value in usual.items() if getattr(self, name) is None})
@@ -78,7 +78,7 @@ class Clustered(beambench.RaySource):
         clusters, cluster_rays = self.clusters, self.cluster_rays
         spread_deg, sector_deg = self.spread_deg, self.sector_deg
         if clusters is None or cluster_rays is None or spread_deg is None or sector_deg is None:
-            raise ValueError("Clustered has unset settings. Draw from the source that `resolve` returns.")
+            raise ValueError("Clustered has unset settings. Draw from the source that `for_task` returns.")
         random, shape = request.random("rays"), (request.sizes.users, clusters, cluster_rays)
         gain = random.complex_normal(*shape).flatten(-2)
         gain = gain / (gain.norm(dim=-1, keepdim=True) if self.unit_power else math.sqrt(gain.shape[-1]))

@@ -15,7 +15,7 @@ def test_hybrid_wmmse(compare, channels, antennas, users, batch):
     if channels == "reference":
         channel = reference(f"altmin_{antennas}x{users}")["H"]
     else:
-        channel = draw(Clustered().resolve({}), "test", batch, users, antennas)[0].cfloat()
+        channel = draw(Clustered().for_task({}), "test", batch, users, antennas)[0].cfloat()
     noise = noise_at(10, channel)
 
     def check(ours, peer):

@@ -312,7 +312,7 @@ def test_a_source_serves_tracking_as_it_is(name):
 @pytest.mark.parametrize("name", ["rayleigh", "clustered", "room", "o1_60_replica", "i3_60"])
 def test_a_source_gives_a_link_distinct_subcarriers_and_user_antennas(name):
     make_scenario("deepmimo_scenarios/i3_60")
-    source = beambench_channel_sources()[name]().resolve({})
+    source = beambench_channel_sources()[name]().for_task({})
     sizes = beambench.Sizes(1, 6, subcarriers=5, user_antennas=3, spacing_hz=1e6)
     values, _ = source.draw(beambench.Request("test", sizes, 0, range(20), 20, 1))
     assert values.shape == (20, 1, 5, 1, 3, 6)

@@ -25,19 +25,19 @@ def test_rayleigh_is_white():
 
 def test_clustered_has_the_correlation_of_uniform_angles():
     lags = np.subtract.outer(range(8), range(8))
-    np.testing.assert_allclose(covariance(Clustered().resolve({})), j0(np.pi * lags), atol=0.025)
+    np.testing.assert_allclose(covariance(Clustered().for_task({})), j0(np.pi * lags), atol=0.025)
 
 
 def test_a_clusters_rays_have_the_stated_spread():
     angles = np.radians(10) * np.random.default_rng(0).normal(size=100_000)
     expected = np.exp(1j * np.pi * np.outer(range(8), np.sin(angles))).mean(1)
-    source = Clustered(clusters=1, cluster_rays=8, spread_deg=10, sector_deg=0).resolve({})
+    source = Clustered(clusters=1, cluster_rays=8, spread_deg=10, sector_deg=0).for_task({})
     np.testing.assert_allclose(covariance(source)[:, 0], expected, atol=0.025)
 
 
 def test_a_links_clusters_are_laplacian_in_all_four_angles():
     request = beambench.Request("test", beambench.Sizes(1, 4), 0, range(2000), 2000, 1)
-    rays = Clustered().resolve(Link.dataset_defaults).rays(request)
+    rays = Clustered().for_task(Link.dataset_defaults).rays(request)
     assert float(abs2(rays.gain).sum(-1).mean()) == pytest.approx(1, abs=0.02)
     for angle in rays[2:]:
         gaps = angle.rad2deg().view(-1, 2).diff()  # between two rays of one cluster
@@ -58,7 +58,7 @@ def correlation_with_first_slot(*windows):
 
 
 def test_clustered_fades_with_clarkes_correlation_across_windows():
-    source = Clustered(carrier_ghz=28).resolve(Tracking.dataset_defaults)
+    source = Clustered(carrier_ghz=28).for_task(Tracking.dataset_defaults)
     windows = (source.draw(moving(source, slots, 0.1)).values for slots in (range(8), range(8, 20)))
     np.testing.assert_allclose(correlation_with_first_slot(*windows), j0(2 * np.pi * 0.1 * np.arange(20)), atol=0.03)
 

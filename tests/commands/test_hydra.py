@@ -148,6 +148,22 @@ def test_a_path_interpolates_settings_and_keeps_the_rest():
     assert config["out"] == r"a\mrt\${x}-0"
 
 
+def test_a_group_interpolates_as_its_name_and_returns_to_its_default():
+    [config] = job_configs(["algo=mrt", "dataset=uma", "~dataset", "out=${algo}-${dataset}"])
+    assert (config["out"], config["dataset"]) == ("mrt-clustered", {"name": "clustered"})
+
+
+def test_a_number_stays_one_where_another_algorithm_takes_text_of_that_name():
+    Path("twin.py").write_text(
+        "import beambench\n"
+        "@beambench.hookimpl\n"
+        "def beambench_beamformers():\n"
+        "    return {'twin': beambench.algorithm(lambda h, note=1: h)}"
+    )
+    notes = [job_configs(["plugins=[mine.py,twin.py]", f"algo={name}", "algo.note=2"]) for name in ("mine", "twin")]
+    assert [config["algo"]["note"] for [config] in notes] == ["2", 2]
+
+
 def test_now_is_one_time_for_a_whole_sweep():
     assert len({config["out"] for config in job_configs(["seed=0,1", "out=${now:%f}"], True)}) == 1
 

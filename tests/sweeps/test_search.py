@@ -101,6 +101,7 @@ def test_a_failed_trial_is_listed_and_the_others_go_on(command, levels, has_best
     [
         ("", "a setting to search"),
         ("algo.levl=interval(0,1)", "Did you mean 'algo.level'"),
+        ("algo.level=interval(0,1) task.folds=2", "Leave task.folds unset"),
         ("algo.level=interval(0,2)", "algo.level=2 is not valid"),
         ("algo=omp algo.oversampling=interval(1,4)", "integer"),
         ("algo.level=0,1 seed=0,1", "Give seed one value"),

@@ -114,3 +114,34 @@ def test_a_function_gets_the_tasks_own_settings_filled_in_and_may_answer_in_real
     assert run(lambda h, users: np.sign(h.real) * (users == 2), task="example").values["example_rate"].min() > 0
     with pytest.raises(beambench.BeambenchError, match="Return real numbers"):
         run()
+
+
+def test_a_headline_must_say_which_way_is_better():
+    save('"higher"', "None")
+    with pytest.raises(beambench.BeambenchError, match="Set its `better`"):
+        run()
+
+
+def test_a_ratio_may_be_the_headline(command):
+    save("beambench.rate(trial.outcome.snr)", "beambench.Ratio(trial.outcome.snr, 1 + trial.outcome.snr)")
+    assert "Ratio" in Path("surface.py").read_text()
+    assert command("check", PLUGINS, "algo=example_aligned").status == 0
+
+
+def test_subcarriers_on_rays_need_a_spacing():
+    save("users=2,", "users=2, subcarriers=4,")
+    with pytest.raises(beambench.BeambenchError, match="spacing_hz"):
+        run(dataset="clustered")
+
+
+def test_a_setting_of_its_own_stays_unset_whatever_it_is_called():
+    save("    def sizes(", "    rows: int | None = None\n    slots: int | None = None\n\n    def sizes(")
+    seen = set()
+    run(lambda h, rows, slots: seen.add((rows, slots)) or np.ones_like(h), task={"name": "example", "episodes": 5})
+    assert seen == {(None, None)}
+
+
+def test_a_function_may_answer_with_one_number():
+    save('checked(answer, "reflection"', 'checked(answer[:, None].expand_as(channel), "reflection"')
+    result = run(lambda h: np.float64(0), task={"name": "example", "episodes": 5})
+    assert not result.values["example_rate"].any()

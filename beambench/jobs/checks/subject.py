@@ -12,6 +12,7 @@ from beambench.common import settings
 from beambench.jobs.fitting import fit, prepare
 from beambench.jobs.job import Job
 from beambench.jobs.options import NAME
+from beambench.metrics import Ratio
 from beambench.tasks import Task
 
 HardCase = Literal["identical users", "rank one", "a user 100 dB down", "equal entries", "one live antenna"]
@@ -31,7 +32,7 @@ class MadeUp(Source):
         return Description(motion="simulated", carrier_hz=3.5e9)
 
     def draw(self, request: Request) -> Channels:
-        start, drift = request.random("specimen").complex_normal(2, 1, *request.shape[1:]).unbind(1)
+        start, drift = request.random("made up").complex_normal(2, 1, *request.shape[1:]).unbind(1)
         slot = torch.tensor(request.slots).reshape(-1, 1, 1, 1, 1)
         values = start + 0.02 * slot * drift
         if self.turn is not None:
@@ -87,11 +88,12 @@ class Subject:
 @torch.no_grad()
 def trials(job: Job, on: Job | None = None, episodes: range | None = None) -> list[Any]:
     """The job's algorithm on its own test episodes, or on another job's."""
-    stage = (on or job).evaluator
-    loader = stage.loader("test")
-    return list(stage.trials(job.algorithm, loader if episodes is None else loader.part(episodes)))
+    evaluator = (on or job).evaluator
+    loader = evaluator.loader("test")
+    return list(evaluator.trials(job.algorithm, loader if episodes is None else loader.part(episodes)))
 
 
 def scores(job: Job, on: Job | None = None, episodes: range | None = None) -> Tensor:
-    """The headline: [condition, episode]."""
-    return torch.stack([torch.as_tensor(job.headline.measure(trial)) for trial in trials(job, on, episodes)])
+    """The headline, or a ratio's two parts added: [condition, episode]."""
+    measured = [job.headline.measure(trial) for trial in trials(job, on, episodes)]
+    return torch.stack([torch.as_tensor(sum(own) if isinstance(own, Ratio) else own) for own in measured])

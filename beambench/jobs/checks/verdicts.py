@@ -30,8 +30,9 @@ def verdicts(config: Mapping[str, Any]) -> Iterator[Verdict]:
         for rule in RULES:
             status, reason = _apply(rule, subject)
             if rule is RULES[0] and status != "ok":  # the others would only repeat it
-                cure = " Give it sizes that it serves, such as task.antennas=64." * (status == "n/a")
-                yield Verdict("FAILED", name, rule.__name__.replace("_", " "), reason + cure)
+                if status == "n/a":
+                    reason += " Give it sizes that it serves, such as task.antennas=64."
+                yield Verdict("FAILED", name, rule.__name__.replace("_", " "), reason)
                 break
             yield Verdict(status, name, rule.__name__.replace("_", " "), reason)
 

@@ -34,9 +34,9 @@ def origin(cls: type) -> object:
 def attributes_digest(plugin: object) -> str:
     """Of an instance's attributes that are not settings. Empty if there are none."""
     fields = getattr(plugin, "__dataclass_fields__", ())
-    held = {name: value for name, value in _attributes(plugin).items() if name not in fields}
-    held |= vars(plugin).get("members", {})
-    return digest_of(held) if held else ""
+    attributes = {name: value for name, value in _attributes(plugin).items() if name not in fields}
+    attributes |= vars(plugin).get("members", {})
+    return digest_of(attributes) if attributes else ""
 
 
 def variables_digest(cls: type) -> str:

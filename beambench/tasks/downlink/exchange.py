@@ -45,14 +45,14 @@ def problems(evaluator: SnapshotEvaluator, matlab: bool) -> dict[str, NDArray[An
         raise BeambenchError("One fold's training channels are another's test. Leave task.folds unset.")
     _check_size(evaluator, matlab)
     test, setup = evaluator.loader("test"), evaluator.setup
-    posed = {"": evaluator.estimates(test)}
+    parts = {"": evaluator.estimates(test)}
     for split in ("train", "validation"):
         try:
-            posed[f"_{split}"] = evaluator.examples(evaluator.loader(split))
+            parts[f"_{split}"] = evaluator.examples(evaluator.loader(split))
         except UnsupportedError:  # the dataset is all test
             continue
     tensors: dict[str, Tensor] = {}
-    for suffix, examples in posed.items():
+    for suffix, examples in parts.items():
         noises, ids = [], []
         for snr_db in setup.snr_db:
             problem = examples.problem(snr_db)

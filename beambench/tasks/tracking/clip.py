@@ -1,4 +1,4 @@
-"""A stretch of slots with its truth, and how weights are scored on it."""
+"""Consecutive slots with their truth, and how weights are scored on them."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -47,7 +47,7 @@ class Episodes:
 
     def loss(self, tracker: Tracker) -> float:
         """The mean loss to the optimum in dB, on the first of the episodes."""
-        return float(torch.cat([self._follow(tracker, *held).loss_db for held in self._held]).mean())
+        return float(torch.cat([self._follow(tracker, *batch).loss_db for batch in self._tuning_batches]).mean())
 
     def interval(self, values: Tensor) -> float | None:
         """Half the 95 % interval of the mean of `values` [episode], as for a score. None for a single block."""
@@ -56,7 +56,7 @@ class Episodes:
         return block_means(means, sizes.astype(float)).estimates()[0].ci95
 
     @cached_property
-    def _held(self) -> list[tuple[Loader, list[Clip]]]:
+    def _tuning_batches(self) -> list[tuple[Loader, list[Clip]]]:
         count = _TUNING_EPISODES * _TUNING_ANTENNAS // max(self.setup.antennas, _TUNING_ANTENNAS)
         return [(chunk, list(self._clips(chunk, 0.0))) for chunk in self._chunks(self._loader.head(count))]
 
