@@ -23,20 +23,6 @@ along:
     algo=mmse,mo_altmin,pe_altmin,sdr_altmin,omp,dft_exhaustive,dft_strongest
   - dataset=o1_60 dataset.array_axis=y metrics=[delta_nmse] algo=dl_hbf fit_seed=0,1,2
 
-errors:
-  - dataset=o1_60 algo=dl_hbf,mo_altmin,pe_altmin,sdr_altmin,omp task.csi_nmse=0.01,0.1,0.3 metrics=[delta_nmse,rate_loss]
-optimizers:
-  - dataset=o1_60 algo=dl_hbf algo.optimizer=adam,rmsprop,sgdm fit_seed=0,1,2 metrics=[]
-inputs:
-  - dataset=o1_60 algo=dl_hbf algo.inputs=angle_real_imag,abs_real_imag,abs_angle fit_seed=0,1,2 metrics=[]
-grid:
-  - dataset=o1_60 algo=dl_hbf algo.learning_rate=0.0001,0.001,0.1 algo.dropout=0.2,0.3,0.5 metrics=[]
-variations: # our other choices, and more data
-  - dataset=o1_60 algo=dl_hbf metrics=[] task.normalize=dataset
-  - dataset=o1_60 algo=dl_hbf metrics=[] algo.noisy_share=0
-  - dataset=o1_60 algo=dl_hbf metrics=[] algo.label_snr_db=-10
-  - dataset=o1_60 algo=dl_hbf metrics=[] task.train_episodes=100000 algo.epochs=15
-
 # Only costs are read from these. A network's do not depend on its training, and `fit_seed` only repeats the jobs.
 costs:
   - fit_seed=range(5) dataset=o1_60 task.train_episodes=100 task.snr_db=[10] metrics=[throughput,flops]
@@ -52,3 +38,16 @@ costs:
 chains:
   - fit_seed=range(5) dataset=o1_60 task.episodes=256 task.train_episodes=50 task.snr_db=[10] metrics=[throughput,flops]
     task.antennas=16 task.users=2 task.rf_chains=2,4,6,8 algo=dl_hbf,mo_altmin,pe_altmin,omp
+
+errors:
+  - dataset=o1_60 algo=dl_hbf,mo_altmin,pe_altmin,sdr_altmin,omp task.csi_nmse=0.01,0.1,0.3 metrics=[delta_nmse,rate_loss]
+optimizers:
+  - dataset=o1_60 algo=dl_hbf algo.optimizer=adam,rmsprop,sgdm fit_seed=0,1,2 metrics=[]
+inputs:
+  - dataset=o1_60 algo=dl_hbf algo.inputs=angle_real_imag,abs_real_imag,abs_angle fit_seed=0,1,2 metrics=[]
+grid:
+  - dataset=o1_60 algo=dl_hbf algo.learning_rate=0.0001,0.001,0.1 algo.dropout=0.2,0.3,0.5 metrics=[]
+variations: # our other choices
+  - dataset=o1_60 algo=dl_hbf metrics=[] task.normalize=dataset
+  - dataset=o1_60 algo=dl_hbf metrics=[] algo.noisy_share=0
+  - dataset=o1_60 algo=dl_hbf metrics=[] algo.label_snr_db=-10
