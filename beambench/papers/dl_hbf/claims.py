@@ -12,9 +12,9 @@ from beambench.papers.dl_hbf.readings import (
     MILLISECONDS,
     OPTIMIZERS,
     READINGS,
-    RIVALS,
     SOLVED_SDR,
     accuracy,
+    by_csi_error,
     cost,
     mean_rates,
     rate_leads,
@@ -31,7 +31,8 @@ def claims(experiments: Experiments) -> Iterator[Claim]:
     yield _classification(experiments)
     for order, lead in rate_leads(mean_rates(experiments["main"])).items():
         yield Claim(f"Mean rate: {order} (bit/s/Hz)", "higher", lead)
-    yield _robustness(experiments["errors"])
+    lead = least(map(robustness_lead, by_csi_error(experiments).values()))
+    yield Claim("dl_hbf has the lowest ΔNMSE at every CSI error, by at least", "lowest", lead)
     yield from _ablations(experiments)
     yield from _grid(experiments["grid"])
     yield from _speeds(experiments["costs"])
@@ -44,14 +45,6 @@ def _classification(experiments: Experiments) -> Claim:
     found = [reported(experiments[name].labelled["dl_hbf"], "test", ACCURACY).value for name in READINGS]
     statement = "The CNN predicts the search's choice without overfitting (Table 2, Figure 6): test accuracy (%)"
     return Claim(statement, "91.6", f"{min(found):.0f} to {max(found):.0f}, by reading")
-
-
-def _robustness(experiment: Experiment) -> Claim:
-    lead = least(
-        robustness_lead({name: experiment.row(name, csi_nmse=error) for name in ("dl_hbf", *RIVALS)})
-        for error in experiment.values("csi_nmse")
-    )
-    return Claim("dl_hbf has the lowest ΔNMSE at every CSI error, by at least", "lowest", lead)
 
 
 def _ablations(experiments: Experiments) -> Iterator[Claim]:

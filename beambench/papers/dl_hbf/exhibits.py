@@ -14,6 +14,7 @@ from beambench.papers.dl_hbf.readings import (
     SPLITS,
     TABLE_2,
     accuracy,
+    by_csi_error,
     cost,
     mean_rates,
     rate_leads,
@@ -22,7 +23,7 @@ from beambench.papers.dl_hbf.readings import (
 )
 from beambench.papers.exhibits import Cell, Exhibits, categories, chart, line, setting, table
 from beambench.papers.experiments import Experiment, Experiments
-from beambench.papers.quantities import by_snr, costs, reported, reported_with_interval, score
+from beambench.papers.quantities import Quantity, by_snr, costs, reported, reported_with_interval, score
 from beambench.report import text
 from beambench.report.charts import Axis, Chart, Line
 from beambench.report.rows import Row, comparable_costs
@@ -53,7 +54,7 @@ def exhibits(experiments: Experiments) -> Exhibits:
         **_rates(experiments),
         "orders": _orders(experiments),
         **_chains(experiments["chains"]),
-        **_errors(experiments["errors"]),
+        **_errors(by_csi_error(experiments)),
     }
 
 
@@ -206,13 +207,20 @@ def _chains(experiment: Experiment) -> Exhibits:
     }
 
 
-def _errors(experiment: Experiment) -> Exhibits:
-    errors = experiment.values("csi_nmse")
-    rows = {name: [experiment.row(name, csi_nmse=error) for error in errors] for name in ("dl_hbf", *RIVALS)}
-    rises, losses, rates = (
+def _rate_left(row: Row) -> Quantity:
+    """With the error at which `rate_loss` was taken."""
+    rate = score(row, "sum_rate")
+    return rate if row.header.task.settings["csi_nmse"] else rate - score(row, "rate_loss")
+
+
+def _errors(by_error: dict[float, dict[str, Row]]) -> Exhibits:
+    errors = list(by_error)
+    rows = {name: [by_error[error][name] for error in errors] for name in ("dl_hbf", *RIVALS)}
+    rises, losses = (
         {name: [score(row, metric) for row in each] for name, each in rows.items()}
-        for metric in ("delta_nmse", "rate_loss", "sum_rate")
+        for metric in ("delta_nmse", "rate_loss")
     )
+    rates = {name: map(_rate_left, each) for name, each in rows.items()}
     x = setting("NMSE of the channel estimate", errors)
     lines = (line(rows[name][0], errors, rises[name]) for name in rows)
     return {

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from beambench.papers.experiments import Experiment
+from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import Quantity, costs, greatest, least, reported, score
 from beambench.report.rows import Row
 from beambench.statistics import Estimate, Share
@@ -28,6 +28,7 @@ OPTIMIZERS = ("adam", "rmsprop", "sgdm")
 INPUTS = ("angle_real_imag", "abs_real_imag", "abs_angle")
 SOLVED_SDR = "sdr_altmin solver=cvxpy"
 MILLISECONDS = {"omp": 0.25, "pe_altmin": 2.2, "dl_hbf": 4.2, "mo_altmin": 440, SOLVED_SDR: 3188}
+_USUAL_ERROR = 0.1  # that of delta_nmse and rate_loss on a board with perfect CSI
 
 
 def share(row: Row, split: str, name: str) -> Estimate:
@@ -56,6 +57,14 @@ def rate_leads(rates: Mapping[str, Quantity]) -> dict[str, Quantity]:
 
 def mean_rates(experiment: Experiment) -> dict[str, Quantity]:
     return {row.label: score(row, "sum_rate") for row in experiment.rows}
+
+
+def by_csi_error(experiments: Experiments) -> dict[float, dict[str, Row]]:
+    """dl_hbf and its rivals, by the error at which their metrics were taken."""
+    errors, names = experiments["errors"], ("dl_hbf", *RIVALS)
+    rows = {error: {name: errors.row(name, csi_nmse=error) for name in names} for error in errors.values("csi_nmse")}
+    rows[_USUAL_ERROR] = {name: experiments["main"].labelled[name] for name in names}
+    return dict(sorted(rows.items()))
 
 
 def robustness_lead(rows: Mapping[str, Row]) -> Quantity:
