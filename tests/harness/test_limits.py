@@ -79,6 +79,11 @@ def test_an_export_that_cannot_fit_is_refused(name, tmp_path):
     assert not (tmp_path / name).exists()
 
 
+def test_a_draw_of_episodes_too_long_to_fit_is_refused():
+    with pytest.raises(beambench.BeambenchError, match=r"256 episodes would take 9\.8 GB"):
+        beambench.draw("rayleigh", task={"name": "tracking", "slots": 100_000})
+
+
 def test_a_draw_that_cannot_fit_is_refused():
     with pytest.raises(beambench.UnsupportedError, match=r"8\.4 GB of memory"):
         beambench.draw("rayleigh", task={"antennas": 1024, "users": 256})
