@@ -125,7 +125,8 @@ class _Stage(Stage[Tracking]):
         limits.admit_networks(algorithm, self.task.folds)
 
     def channels(self, feed: Feed) -> Tensor:
-        held = 16 * len(feed) * math.prod(feed.request.shape)  # bytes: the parts, and the whole
+        sizes = feed.request.sizes
+        held = 16 * len(feed) * sizes.slots * sizes.users * sizes.antennas  # bytes: the parts, and the whole
         limits.require(held, f"{len(feed):,} episodes", "Lower task.episodes, task.train_episodes or task.slots.")
         chunks = ([clip.channel for clip in self._mixed_clips(chunk, 0.0)] for chunk in self.chunks(feed))
         return torch.cat([torch.cat(windows, 1) for windows in chunks])
