@@ -30,7 +30,7 @@ from beambench.report.tables import Column, Table
 from beambench.statistics import Share
 
 _SPEEDS, _PAPERS_SPEEDS = (3, 30, 60, 120, 250, 500), (3, 60, 120, 500)
-_LEVELS = (50, 90, 99)  # % of the optimum
+_LEVELS = (90, 99)  # % of the optimum
 _CSI_LOSS = {"cnn": "1.8", "lstm": "2.1", "rls": "3.2", "mvdr": "3.5"}  # the paper's, in dB
 _BOARDS = {"stop and go": "stop_and_go", "switching": "switching"}
 _POLICIES = ("thompson", "leader")

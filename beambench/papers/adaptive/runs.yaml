@@ -27,7 +27,7 @@ moving_each_speed:
     metrics=[sinr,perturbed_sinr]
 recovery: # long episodes, or their end would cap how much slower one tracker can seem. They reuse the fits above
   - dataset=clustered task.slots=800 task.episodes=100 algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl
-    metrics=[convergence_50,convergence_90,convergence_99,convergence_50_share,convergence_90_share,convergence_99_share]
+    metrics=[convergence_90,convergence_99,convergence_90_share,convergence_99_share]
 elsewhere: # as on the leaderboard
   - dataset=rayleigh,uma,room algo=lms,rls,mvdr,socp,predictive_mvdr,fc_dnn,cnn,lstm,mbdl,neural_mvdr metrics=[sinr]
   - dataset=rayleigh,uma,room algo=mbdl algo.predictor=true metrics=[sinr]
