@@ -8,6 +8,7 @@ import numpy as np
 from beambench.papers.claims import Claim, above, at_most, below
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
+    CONVERGED_MO,
     INPUTS,
     MILLISECONDS,
     OPTIMIZERS,
@@ -73,13 +74,13 @@ def _grid(grid: Experiment) -> Iterator[Claim]:
 def _speeds(experiment: Experiment) -> Iterator[Claim]:
     """The paper times single calls in MATLAB, so only the order of its times carries over to a throughput."""
     speeds, flops = cost(experiment, "throughput"), cost(experiment, "flops")
-    pairs = [("dl_hbf", "mo_altmin"), ("dl_hbf", SOLVED_SDR), ("pe_altmin", "dl_hbf"), ("omp", "pe_altmin")]
+    pairs = [("dl_hbf", CONVERGED_MO), ("dl_hbf", SOLVED_SDR), ("pe_altmin", "dl_hbf"), ("omp", "pe_altmin")]
     for faster, slower in pairs:
         paper = f"faster ({MILLISECONDS[slower] / MILLISECONDS[faster]:.3g} in one call)"
         factor = ratio(speeds[faster], speeds[slower])
         yield Claim(f"{faster} is faster than {slower}: the ratio of throughputs", paper, factor, above(1))
-    statement = "dl_hbf is less complex than mo_altmin, read as arithmetic: the ratio of FLOPs"
-    yield Claim(statement, "less (no count)", ratio(flops["dl_hbf"], flops["mo_altmin"]), below(1))
+    statement = f"dl_hbf is less complex than {CONVERGED_MO}, read as arithmetic: the ratio of FLOPs"
+    yield Claim(statement, "less (no count)", ratio(flops["dl_hbf"], flops[CONVERGED_MO]), below(1))
 
 
 def _chains(experiment: Experiment) -> Claim:

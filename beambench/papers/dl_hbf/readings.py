@@ -26,8 +26,8 @@ READINGS = {  # of what the paper leaves open, by their experiments. Claims are 
 RIVALS = ("mo_altmin", "pe_altmin", "sdr_altmin", "omp")
 OPTIMIZERS = ("adam", "rmsprop", "sgdm")
 INPUTS = ("angle_real_imag", "abs_real_imag", "abs_angle")
-SOLVED_SDR = "sdr_altmin solver=cvxpy"
-MILLISECONDS = {"omp": 0.25, "pe_altmin": 2.2, "dl_hbf": 4.2, "mo_altmin": 440, SOLVED_SDR: 3188}
+CONVERGED_MO, SOLVED_SDR = "mo_altmin inner_steps=30", "sdr_altmin solver=cvxpy"  # nearest the paper's solvers
+MILLISECONDS = {"omp": 0.25, "pe_altmin": 2.2, "dl_hbf": 4.2, CONVERGED_MO: 440, SOLVED_SDR: 3188}
 _USUAL_ERROR = 0.1  # that of delta_nmse and rate_loss on a board with perfect CSI
 
 

@@ -46,6 +46,8 @@ costs:
     algo=mo_altmin,pe_altmin,sdr_altmin,omp
   - fit_seed=range(5) dataset=o1_60 task.train_episodes=100 task.snr_db=[10] metrics=[throughput,flops]
     algo=pe_altmin algo.baseband=mmse
+  - fit_seed=range(5) dataset=o1_60 task.train_episodes=100 task.snr_db=[10] metrics=[throughput,flops]
+    algo=mo_altmin algo.inner_steps=30
   - fit_seed=range(5) dataset=o1_60 task.episodes=8 task.snr_db=[10] metrics=[throughput,flops]
     algo=sdr_altmin algo.solver=cvxpy
 chains:
