@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from beambench.papers.claims import Claim, above, at_most, below
+from beambench.papers.claims import Claim, above, below
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
     CONVERGED_MO,
@@ -24,8 +24,6 @@ from beambench.papers.dl_hbf.readings import (
 from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import costs, least, of_repeats, ratio, reported, shown
 from beambench.statistics import Estimate
-
-_NEARLY_CONSTANT = 50  # % of growth: our reading
 
 
 def claims(experiments: Experiments) -> Iterator[Claim]:
@@ -64,11 +62,15 @@ def _grid(grid: Experiment) -> Iterator[Claim]:
     cells = np.array(
         [[accuracy(grid.row("dl_hbf", learning_rate=r, dropout=d)).value for d in dropouts] for r in rates]
     )
-    for setting, values, table in (("learning rates", rates, cells), ("dropouts", dropouts, cells.T)):
+    settings = (
+        ("learning rates", rates, cells, "higher"),
+        ("dropouts", dropouts, cells.T, "relatively high; the rival is our choice"),
+    )
+    for setting, values, table, paper in settings:
         for value, accuracies in zip(values[2:], table[2:], strict=True):
             lead = of_repeats((table[:2].mean(0) - accuracies).tolist())
             statement = f"The {setting} {values[0]:g} and {values[1]:g} are more accurate than {value:g}, by (points)"
-            yield Claim(statement, "higher", lead)
+            yield Claim(statement, paper, lead)
 
 
 def _speeds(experiment: Experiment) -> Iterator[Claim]:
@@ -84,12 +86,12 @@ def _speeds(experiment: Experiment) -> Iterator[Claim]:
 
 
 def _chains(experiment: Experiment) -> Claim:
+    """The growth is that of the classes, and the paper does not say how many it has here."""
     fewest, *_, most = experiment.values("rf_chains")
-    rows = (experiment.row("dl_hbf", rf_chains=count) for count in (fewest, most))
-    factor, ci95 = ratio(*costs(rows, "throughput").values())
-    growth = Estimate(100 * (factor - 1), ci95 and 100 * ci95)
-    statement = f"dl_hbf's time is nearly constant from {fewest} to {most} RF chains: its growth in a batch (%)"
-    return Claim(statement, f"we read: at most {_NEARLY_CONSTANT}", growth, at_most(_NEARLY_CONSTANT))
+    rows = (experiment.row("dl_hbf", rf_chains=count) for count in (most, fewest))
+    growth = 100 * (ratio(*costs(rows, "flops").values()).value - 1)
+    statement = f"dl_hbf's time is nearly constant from {fewest} to {most} RF chains"
+    return Claim(statement, "nearly constant", f"{growth:.0f} % more FLOPs with our classes")
 
 
 def _training(experiments: Experiments) -> Iterator[Claim]:
