@@ -71,7 +71,7 @@ def test_no_row_passes_its_bound():
     bounded = {
         "wmmse": None,
         "svd water_filling=true": None,
-        "dft_exhaustive": {"dl_hbf", "beam_scorer", "dft_strongest"},
+        "dft_exhaustive": {"dl_hbf", "dl_hbf best_effort=true", "beam_scorer", "dft_strongest"},
     }
     for board in BOARDS:
         means = {row.label: np.array([mean.value for mean in row.estimates(board.headline)]) for row in board.rows}
