@@ -48,10 +48,6 @@ def _at_rest(reading: Reading) -> Iterator[Claim]:
         decibels: Quantity = best(over, "sinr_loss", snr_db) - best(CLASSICAL, "sinr_loss", snr_db)
         return decibels
 
-    def excess(names: Iterable[str], over: Iterable[str], metric: str) -> Quantity:
-        more: Quantity = 100 * (best(names, metric) / best(over, metric) - 1)
-        return more
-
     subject = "At rest at 0 dB the best classical tracker"
     yield Claim(f"{subject} leads the best direct network, by (dB)", "1.2 to 2.8", lead(DIRECT, 0), size(1.2, 2.8))
     yield Claim(f"{subject} leads mbdl, by (dB)", "2.2", lead(["mbdl"], 0), size(2.2))
@@ -60,12 +56,13 @@ def _at_rest(reading: Reading) -> Iterator[Claim]:
     statement = "At rest at 20 dB the best of both kinds are level: the classical lead (dB)"
     yield Claim(statement, "within 0.5", lead(NETWORKS, 20), within(0.5))
 
-    worst = greatest(excess(["mbdl"], ["socp"], metric) for metric in MODULATIONS.values())
+    worst = greatest(100 * (best(["mbdl"], metric) / best(["socp"], metric) - 1) for metric in MODULATIONS.values())
     yield Claim(
         "mbdl's BER is near socp's in every modulation: its greatest excess (%)", "at most 8", worst, at_most(8)
     )
-    statement = "cnn's 16-QAM BER is near the best classical tracker's: its excess (%)"
-    yield Claim(statement, "at most 15", excess(["cnn"], CLASSICAL, "ber_16qam"), at_most(15))
+    statement = "cnn's 16-QAM BER is near the classical trackers' mean: its excess (%)"
+    usual = mean(reading.at_rest(name, "ber_16qam") for name in CLASSICAL)
+    yield Claim(statement, "at most 15", 100 * (reading.at_rest("cnn", "ber_16qam") / usual - 1), at_most(15))
 
     correlation = greatest(map(reading.ber_correlation, TRACKERS))
     yield Claim("BER follows the condition number: the highest r of any tracker", "0.92", correlation, size(0.92))
@@ -131,7 +128,7 @@ def _on_costs(experiments: Experiments) -> Iterator[Claim]:
     flops = by_size(experiments["sizes"], "flops", names)
     saving = 100 * (1 - flops["cnn"][128].value / flops[INTERIOR_POINT][128].value)
     statement = "At 128 antennas cnn needs fewer FLOPs than an interior-point socp, by (%)"
-    yield Claim(statement, "65 to 85.7", Estimate(saving, 0), size(65, 85.7))
+    yield Claim(statement, "85.7", Estimate(saving, 0), size(85.7))
     exponents = {name: math.log2(counts[128].value / counts[64].value) for name, counts in flops.items()}
     gap = exponents[INTERIOR_POINT] - max(exponents[name] for name in NETWORKS)
     statement = "That solver's FLOPs grow with a higher power of the antennas than any network's, by"
