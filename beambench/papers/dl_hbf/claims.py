@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from beambench.papers.claims import Claim, above, at_most, below
+from beambench.papers.claims import Claim, above, below
 from beambench.papers.dl_hbf.readings import (
     ACCURACY,
+    CONVERGED_MO,
     INPUTS,
     MILLISECONDS,
     OPTIMIZERS,
     READINGS,
-    RIVALS,
     SOLVED_SDR,
     accuracy,
+    by_csi_error,
     cost,
     mean_rates,
     rate_leads,
@@ -24,14 +25,13 @@ from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import costs, least, of_repeats, ratio, reported, shown
 from beambench.statistics import Estimate
 
-_NEARLY_CONSTANT = 50  # % of growth: our reading
-
 
 def claims(experiments: Experiments) -> Iterator[Claim]:
     yield _classification(experiments)
     for order, lead in rate_leads(mean_rates(experiments["main"])).items():
         yield Claim(f"Mean rate: {order} (bit/s/Hz)", "higher", lead)
-    yield _robustness(experiments["errors"])
+    lead = least(map(robustness_lead, by_csi_error(experiments).values()))
+    yield Claim("dl_hbf has the lowest ΔNMSE at every CSI error, by at least", "lowest", lead)
     yield from _ablations(experiments)
     yield from _grid(experiments["grid"])
     yield from _speeds(experiments["costs"])
@@ -44,14 +44,6 @@ def _classification(experiments: Experiments) -> Claim:
     found = [reported(experiments[name].labelled["dl_hbf"], "test", ACCURACY).value for name in READINGS]
     statement = "The CNN predicts the search's choice without overfitting (Table 2, Figure 6): test accuracy (%)"
     return Claim(statement, "91.6", f"{min(found):.0f} to {max(found):.0f}, by reading")
-
-
-def _robustness(experiment: Experiment) -> Claim:
-    lead = least(
-        robustness_lead({name: experiment.row(name, csi_nmse=error) for name in ("dl_hbf", *RIVALS)})
-        for error in experiment.values("csi_nmse")
-    )
-    return Claim("dl_hbf has the lowest ΔNMSE at every CSI error, by at least", "lowest", lead)
 
 
 def _ablations(experiments: Experiments) -> Iterator[Claim]:
@@ -70,32 +62,36 @@ def _grid(grid: Experiment) -> Iterator[Claim]:
     cells = np.array(
         [[accuracy(grid.row("dl_hbf", learning_rate=r, dropout=d)).value for d in dropouts] for r in rates]
     )
-    for setting, values, table in (("learning rates", rates, cells), ("dropouts", dropouts, cells.T)):
+    settings = (
+        ("learning rates", rates, cells, "higher"),
+        ("dropouts", dropouts, cells.T, "relatively high; the rival is our choice"),
+    )
+    for setting, values, table, paper in settings:
         for value, accuracies in zip(values[2:], table[2:], strict=True):
             lead = of_repeats((table[:2].mean(0) - accuracies).tolist())
             statement = f"The {setting} {values[0]:g} and {values[1]:g} are more accurate than {value:g}, by (points)"
-            yield Claim(statement, "higher", lead)
+            yield Claim(statement, paper, lead)
 
 
 def _speeds(experiment: Experiment) -> Iterator[Claim]:
     """The paper times single calls in MATLAB, so only the order of its times carries over to a throughput."""
     speeds, flops = cost(experiment, "throughput"), cost(experiment, "flops")
-    pairs = [("dl_hbf", "mo_altmin"), ("dl_hbf", SOLVED_SDR), ("pe_altmin", "dl_hbf"), ("omp", "pe_altmin")]
+    pairs = [("dl_hbf", CONVERGED_MO), ("dl_hbf", SOLVED_SDR), ("pe_altmin", "dl_hbf"), ("omp", "pe_altmin")]
     for faster, slower in pairs:
         paper = f"faster ({MILLISECONDS[slower] / MILLISECONDS[faster]:.3g} in one call)"
         factor = ratio(speeds[faster], speeds[slower])
         yield Claim(f"{faster} is faster than {slower}: the ratio of throughputs", paper, factor, above(1))
-    statement = "dl_hbf is less complex than mo_altmin, read as arithmetic: the ratio of FLOPs"
-    yield Claim(statement, "less (no count)", ratio(flops["dl_hbf"], flops["mo_altmin"]), below(1))
+    statement = f"dl_hbf is less complex than {CONVERGED_MO}, read as arithmetic: the ratio of FLOPs"
+    yield Claim(statement, "less (no count)", ratio(flops["dl_hbf"], flops[CONVERGED_MO]), below(1))
 
 
 def _chains(experiment: Experiment) -> Claim:
+    """The growth is that of the classes, and the paper does not say how many it has here."""
     fewest, *_, most = experiment.values("rf_chains")
-    rows = (experiment.row("dl_hbf", rf_chains=count) for count in (fewest, most))
-    factor, ci95 = ratio(*costs(rows, "throughput").values())
-    growth = Estimate(100 * (factor - 1), ci95 and 100 * ci95)
-    statement = f"dl_hbf's time is nearly constant from {fewest} to {most} RF chains: its growth in a batch (%)"
-    return Claim(statement, f"we read: at most {_NEARLY_CONSTANT}", growth, at_most(_NEARLY_CONSTANT))
+    rows = (experiment.row("dl_hbf", rf_chains=count) for count in (most, fewest))
+    growth = 100 * (ratio(*costs(rows, "flops").values()).value - 1)
+    statement = f"dl_hbf's time is nearly constant from {fewest} to {most} RF chains"
+    return Claim(statement, "nearly constant", f"{growth:.0f} % more FLOPs with our classes")
 
 
 def _training(experiments: Experiments) -> Iterator[Claim]:
