@@ -13,6 +13,7 @@ from beambench.papers import claims
 from beambench.papers.adaptive import readings
 from beambench.papers.claims import Claim
 from beambench.papers.dl_hbf.readings import share
+from beambench.papers.experiments import Experiment
 from beambench.papers.quantities import costs, of_repeats, ratio, reported, reported_with_interval, score
 from beambench.report.rows import Row
 
@@ -82,14 +83,16 @@ def test_the_effects_of_the_condition_number_are_scipys():
     number = random.uniform(0, 20, 50)  # `simulated.score` gives the quantiles of a uniform spread
     errors, sinr = number + 5 * random.normal(size=50), 10 - 0.3 * number + random.normal(size=50)
     scores = {"condition_number": number, "ber_qpsk": errors, "sinr": sinr}
-    tracker = row(np.ones((6, 50)), others={name: simulated.score([x] * 6) for name, x in scores.items()})
+    record = row(np.ones(50), algo="mvdr", others={name: simulated.score([x]) for name, x in scores.items()}).first
+    at_rest = record.model_copy(update={"conditions": [{"snr_db": 5, "speed_kmh": 0}]})
+    reading = readings.Reading({"runs": Experiment([at_rest])}, {"mvdr": readings.Runs("runs", "runs", None)})
 
     expected = stats.pearsonr(number, errors)
-    value, arm = readings.ber_correlation(tracker).estimate
+    value, arm = reading.ber_correlation("mvdr").estimate
     assert value == pytest.approx(expected.statistic, abs=1e-4)
     assert 2 * arm == pytest.approx(np.ptp(expected.confidence_interval()), rel=0.3)
     decibels = stats.linregress(number, sinr).slope * np.ptp(number) / 2
-    assert readings.conditioning_cost(tracker).value == pytest.approx(100 * (1 - 10 ** (decibels / 10)), abs=0.01)
+    assert reading.conditioning_cost("mvdr").value == pytest.approx(100 * (1 - 10 ** (decibels / 10)), abs=0.01)
 
 
 def test_a_time_has_the_interval_of_its_jobs():
