@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import torch
@@ -43,11 +43,18 @@ class Recording:
         array: Sliceable,
         axes: Sequence[AxisName | None],
         split: Sequence[float] | None = None,
-        subcarrier: int = 1,
+        subcarrier: int | None = None,
         breaks: Sequence[int] = (),
         places: NDArray[np.float64] | None = None,
         gap: float = 0,
+        *,
+        band: tuple[int, int] | None = None,
+        shuffle: bool = False,
+        owners_split: tuple[int, int, int] | None = None,
     ) -> None:
+        if band or shuffle or owners_split:
+            raise NotImplementedError
+        subcarrier = subcarrier or 1
         self._strips = None if places is None else Strips(places, gap)
         self._slabs = Slabs(array, axes)
         self.length = self._slabs.length
@@ -68,6 +75,10 @@ class Recording:
         self._too_small = split is None and len(tested) < (_USUAL_USERS if self._pooled else 1)
         self.split = _ALL_TEST if self._too_small else tuple(split or _USUAL_SPLIT)
         self._set_splits(self._divide(self._usable, self.split))
+
+    def identity(self) -> dict[str, Any]:
+        """What sets its channels apart from others of the same array, besides `split`."""
+        return {"subcarrier": self._subcarrier + 1}
 
     def _set_splits(self, rows: dict[Split, Rows]) -> None:
         self._splits = rows
