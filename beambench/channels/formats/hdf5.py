@@ -1,6 +1,7 @@
 """HDF5, and so MATLAB's v7.3 files, read in slabs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def matlab_arrays(path: Path) -> dict[str, Stored]:
         elif "MATLAB_empty" in node.attrs:
             yield name, Stored.of(np.empty((0, 0)))
         elif not {"MATLAB_int_decode", "MATLAB_object_decode"} & node.attrs.keys():  # text, logicals and objects
-            yield name, _stored(path, node).transposed()
+            yield name, replace(_stored(path, node).transposed(), column_major=True)
 
     with h5py.File(path, "r") as file:
         return dict(members("", file))

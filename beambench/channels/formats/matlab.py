@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def _members(name: str, value: Any) -> Iterator[tuple[str, Stored]]:
     if type(value) is not np.ndarray:  # sparse matrices and objects
         return
     if not value.dtype.hasobject:
-        yield name, Stored.of(value)
+        yield name, replace(Stored.of(value), column_major=True)
         return
     for number, item in enumerate(value.ravel("F"), 1):
         if value.dtype.names is None:  # a cell array

@@ -26,6 +26,8 @@ class Stored:
     dtype: np.dtype[Any]
     read: Callable[[Index], NDArray[Any]]
     slab: tuple[int, ...]  # the shape of the tiles that are cheap to read
+    column_major: bool = False  # whether the file's own language is MATLAB, whose first axis runs fastest
+    notes: tuple[str, ...] = ()  # what the reader left out, as sentences for the user
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> "Stored":
@@ -42,7 +44,7 @@ class Stored:
         return self.dtype.kind in kinds and bool(self.shape) and math.prod(self.shape) > 0
 
     def transposed(self) -> "Stored":
-        return Stored(self.shape[::-1], self.dtype, lambda index: self[index[::-1]].T, self.slab[::-1])
+        return replace(self, shape=self.shape[::-1], read=lambda index: self[index[::-1]].T, slab=self.slab[::-1])
 
     def with_imaginary(self, imaginary: "Stored") -> "Stored":
         return replace(self, dtype=np.dtype(complex), read=lambda index: join(self[index], imaginary[index]))
@@ -56,7 +58,8 @@ class Stored:
         def read(index: Index) -> NDArray[Any]:
             return join(*np.split(self[with_axis(index, slice(0, 2))], 2, axis))
 
-        return Stored(with_axis(self.shape, 1), np.dtype(complex), read, with_axis(self.slab, 1))
+        shape, tile = with_axis(self.shape, 1), with_axis(self.slab, 1)
+        return replace(self, shape=shape, dtype=np.dtype(complex), read=read, slab=tile)
 
 
 def join(real: NDArray[Any], imaginary: NDArray[Any]) -> NDArray[Any]:
