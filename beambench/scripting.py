@@ -62,7 +62,7 @@ class Result(Run):
 
 def run(
     algo: Algorithm,
-    dataset: Dataset = "clustered",
+    dataset: Dataset | None = None,
     *,
     out: str | Path | None = None,
     refit: bool = False,
@@ -71,6 +71,7 @@ def run(
     """Score an algorithm as `beambench run` does. It writes a record and the pages only if `out` names a folder.
 
     `algo` is a name, an instance, settings with a "name", or a function as `beambench.algorithm` takes it.
+    `dataset` is by default `clustered`, or the one that a file of answers was exported from.
     An earlier result's `algorithm` is scored as it was fitted, unless `refit` has it start again from its settings.
     """
     job = Job.from_config({"algo": algo, "dataset": dataset, "out": out, **options}, refit=refit)

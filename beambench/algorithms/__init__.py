@@ -1,6 +1,6 @@
 """What algorithms are built from: their base class, training, tuning and batched iteration."""
 
-from beambench.algorithms.base import Beamformer, Hardware, Hybrid, leaves
+from beambench.algorithms.base import Beamformer, Hardware, Hybrid, Precomputed, leaves
 from beambench.algorithms.functions import FunctionAdapter
 from beambench.algorithms.iteration import State, iterate
 from beambench.algorithms.training import train
@@ -15,6 +15,7 @@ __all__ = [
     "FunctionAdapter",
     "Hardware",
     "Hybrid",
+    "Precomputed",
     "State",
     "assign",
     "iterate",

@@ -69,6 +69,20 @@ class Beamformer:
         return getattr(type(self), method) is not getattr(Beamformer, method)
 
 
+class Precomputed(Beamformer):
+    """Answers that were computed elsewhere, from the problems of `beambench export`."""
+
+    precomputed = True
+
+    def exported_settings(self) -> str | None:
+        """The export's `settings`, if the answers hold them. The job takes those that the user does not give."""
+        return None
+
+    def conjugates(self) -> Mapping[str, Beamformer]:
+        """Copies that conjugate part of each answer, by that part's name. A note tells if one scores far higher."""
+        return {}
+
+
 def leaves(value: object) -> Iterator[object]:
     """All that an algorithm keeps in its attributes, networks and containers, each thing once."""
     return (part for part in _parts(value) if not isinstance(part, Beamformer | nn.Module | dict | list | tuple))

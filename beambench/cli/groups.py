@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from typing import Any
 from unittest.mock import patch
@@ -11,8 +11,12 @@ from hydra.core.config_store import ConfigNode, ConfigStore
 from omegaconf import MISSING, OmegaConf
 from pydantic_core import to_jsonable_python
 
+from beambench.algorithms.base import Precomputed
 from beambench.common import settings
-from beambench.jobs.options import NAME, Options
+from beambench.common.errors import BeambenchError
+from beambench.jobs.exported import with_exported
+from beambench.jobs.job import DEFAULT_DATASET
+from beambench.jobs.options import NAME, Options, instantiate
 from beambench.plugins.registry import Catalog, Registry
 from beambench.tasks import DEFAULT_TASK
 
@@ -78,10 +82,21 @@ def without_defaults(config: Config, registry: Registry) -> Config:
     return result
 
 
+def is_precomputed(name: object, registry: Registry) -> bool:
+    return issubclass(registry.algorithms.get(str(name), object), Precomputed)
+
+
 def with_defaults(config: Config, registry: Registry) -> Config:
     """Every setting that a job of this config has, those of the task that its algorithm implies too."""
-    algorithm = registry.algorithms.get(str(config.get("algo", {}).get(NAME)))
-    implied = {"task": algorithm.tasks[0] if algorithm and algorithm.tasks else DEFAULT_TASK}
+    algo = config.get("algo", {}).get(NAME)
+    if is_precomputed(algo, registry):
+        with suppress(BeambenchError):  # the job will report it
+            config = dict(with_exported(config, instantiate(registry.algorithms, config["algo"], "algo")))
+    algorithm = registry.algorithms.get(str(algo))
+    implied = {
+        "dataset": DEFAULT_DATASET,
+        "task": algorithm.tasks[0] if algorithm and algorithm.tasks else DEFAULT_TASK,
+    }
     result: Config = {}
     for group, catalog in catalogs(registry).items():
         own = config.get(group, {})

@@ -77,6 +77,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     export = command("export", "write a board's problems for MATLAB or NumPy; algo=file scores the answers")
     export.add_argument("file", metavar="FILE", help="a new .mat or .npz file")
+    export.add_argument("-m", "--multirun", action="store_true", help="a file for each combination of key=a,b lists")
     export.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="the dataset, task settings and seed")
 
     listing = command("list", "show the algorithms, datasets, tasks and metrics, with their settings")

@@ -17,6 +17,7 @@ from beambench.cli.interpolation import resolved
 from beambench.cli.overrides import RESET, as_typed, is_for_hydra, split_arguments
 from beambench.common import settings
 from beambench.common.errors import BeambenchError, unknown
+from beambench.jobs.job import DEFAULT_DATASET
 from beambench.jobs.options import Options
 from beambench.jobs.sweep.configuration import hydra_errors
 from beambench.jobs.sweep.launch import LauncherSettings
@@ -144,6 +145,9 @@ class Sweep:
         for key, value in plain.items():
             if value is _DEFAULT or value == TUNED:
                 self._reset(flat, key)
+        unchosen = point.get("dataset", _DEFAULT) is _DEFAULT and flat.get("dataset") == DEFAULT_DATASET
+        if unchosen and groups.is_precomputed(flat.get("algo"), self.registry):  # its file may name another
+            del flat["dataset"]
         return flat, composition.hydra["launcher"]
 
     def _reset(self, flat: Config, key: str) -> None:

@@ -86,7 +86,7 @@ class Summary:
         line = f"[{len(self.results)}/{self.total}] {self.labels[index]}"
         if result.record:
             line += f": {terminal.headline(result.record)}"
-            self.notes |= dict.fromkeys(result.record.header.dataset.notes)
+            self.notes |= dict.fromkeys([*result.record.header.dataset.notes, *(result.record.notes or ())])
         elif result.validation_headline is not None:
             line += f": {result.validation_headline:.5g}"
         status = f"{result.seconds:.1f} s" if result.status == "ran" else result.status

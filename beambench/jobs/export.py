@@ -17,12 +17,16 @@ def matlab_order(array: NDArray[Any], matrices: bool) -> NDArray[Any]:
     return (array.swapaxes(-2, -1) if matrices else array).T
 
 
-def export(job: Job, path: Path, command: str) -> dict[str, NDArray[Any]]:
-    """Write the board's problems as an algorithm meets them, and return what was written."""
+def check_target(path: Path) -> None:
     if path.suffix.lower() not in (".mat", ".npz"):
         raise BeambenchError(f"Cannot write {path}. End its name in .mat or .npz.")
     if path.exists():
         raise BeambenchError(f"{path} exists already. Delete it, or choose another name.")
+
+
+def export(job: Job, path: Path, **texts: str) -> dict[str, NDArray[Any]]:
+    """Write the board's problems as an algorithm meets them, beside the texts, and return the arrays."""
+    check_target(path)
     matlab, content = path.suffix.lower() == ".mat", io.BytesIO()
     with job.running():
         arrays = job.task.export(job.evaluator, matlab)
@@ -30,8 +34,8 @@ def export(job: Job, path: Path, command: str) -> dict[str, NDArray[Any]]:
         from scipy.io import savemat
 
         arrays = {name: matlab_order(array, name.startswith("H")) for name, array in arrays.items()}
-        savemat(content, arrays | {"command": command})
+        savemat(content, arrays | texts)
     else:
-        np.savez(content, command=command, **arrays)  # type: ignore[arg-type]
+        np.savez(content, **texts, **arrays)  # type: ignore[arg-type]
     write_atomically(path, content.getvalue())
     return arrays

@@ -16,6 +16,7 @@ from beambench.common.digests import digest
 from beambench.common.errors import BeambenchError, UnsupportedError
 from beambench.common.files import cache_folder
 from beambench.common.randomness import seeded
+from beambench.jobs.exported import with_exported
 from beambench.jobs.header import dataset_identity, make_header
 from beambench.jobs.options import NAME, Options, choice, chosen_metrics, instantiate
 from beambench.jobs.provenance import Given, Provenance
@@ -26,6 +27,8 @@ from beambench.plugins.provenance.versions import running
 from beambench.plugins.registry import Registry
 from beambench.results.record import Header
 from beambench.tasks import DEFAULT_TASK, Context, Evaluator, Task
+
+DEFAULT_DATASET = "clustered"  # as in conf/config.yaml
 
 
 @dataclass
@@ -52,10 +55,11 @@ class Job:
         """`algo`, `dataset` and `task` are each a name, an instance, or settings with a "name".
 
         `algo` may also be a function, and it implies the task. With `refit`, a fitted one starts again.
+        Stored answers fill in what the config leaves out with the settings of their export.
         """
         options = Options.from_config(config)
         registry = Registry.of(options.plugins)
-        algo, dataset, task = (config.get(group) for group in ("algo", "dataset", "task"))
+        algo, task = config.get("algo"), config.get("task")
         with seeded(options.fit_seed, "construct"):  # it may build a network in __post_init__
             if isinstance(algo, Beamformer) and algo._fitted and refit:
                 kept = {name: value for name, value in settings.values(algo).items() if name not in algo._fitted.tuned}
@@ -66,7 +70,9 @@ class Job:
                 algorithm = instantiate(registry.algorithms, made, "algo")
             else:
                 algorithm = instantiate(registry.algorithms, algo, "algo")
-        source = instantiate(registry.sources, dataset, "dataset")
+        config = with_exported(config, algorithm)
+        options, dataset, task = Options.from_config(config), config.get("dataset"), config.get("task")
+        source = instantiate(registry.sources, dataset, "dataset", DEFAULT_DATASET)
         task = instantiate(registry.tasks, task, "task", next(iter(algorithm.tasks), DEFAULT_TASK))
         given = Given.of(algo, type(algorithm), dataset, registry)
         return cls(options, registry, task, source, algorithm, given, shared_channels)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import torch
 
-from beambench.algorithms.base import Beamformer
+from beambench.algorithms.base import Beamformer, Precomputed
 from beambench.channels.source import Split
 from beambench.common import limits
 from beambench.common.progress import progress
@@ -21,6 +21,8 @@ from beambench.metrics import Cost, Metric, Workload
 from beambench.plugins.provenance.inputs import Inputs
 from beambench.plugins.provenance.usage import total
 from beambench.results.record import FORMAT, CostRecord, Record
+
+_FAR_HIGHER = 1.25  # times the score that an answer earned
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,6 +74,7 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Run, Inputs]:
         scores = score(folds)
         costs = _costs(job, fitted)
         reports, report_episodes = _reports(job)
+        notes = _conjugate_notes(job)
     metrics = {name: metric for name, metric in job.metrics.items() if isinstance(metric, Metric)}
     earlier = {"algo": total(done.usage for done in fits), "dataset": total(done.data_usage for done in fits)}
     opened = {part: job.provenance.watches[part].for_record(used) for part, used in earlier.items()}
@@ -93,6 +96,7 @@ def _compute(job: Job, folds: list[Job]) -> tuple[Run, Inputs]:
         tuned=fitted.tuned,
         reports=reports | _by_fold(folds, scores.values(next(iter(metrics)))),
         report_episodes=report_episodes or None,
+        notes=notes or None,
         opened={part: files for part, files in opened.items() if files} or None,
     )
     inputs = total([*earlier.values(), *(watch.usage() for watch in job.provenance.watches.values())]).files
@@ -110,6 +114,24 @@ def _costs(job: Job, fitted: Fit) -> dict[str, CostRecord]:
     for name, cost in progress(wanted.items(), "measuring costs"):
         costs[name] = cost_record(cost, cost.measure(workload))
     return costs
+
+
+def _conjugate_notes(job: Job) -> list[str]:
+    """An answer made for another convention, as with .' in place of ', is valid and merely scores badly."""
+    if not isinstance(job.algorithm, Precomputed) or job.headline.better != "higher":
+        return []
+    chunk = next(job.evaluator.chunks(job.evaluator.loader("test"))).head(limits.REPORT_EPISODES)
+    examples = job.evaluator.examples(chunk)
+    earned = -examples.loss(job.algorithm)
+    others = [(-examples.loss(other), part) for part, other in job.algorithm.conjugates().items()]
+    best, part = max(others, default=(0.0, ""))
+    if not part or best <= _FAR_HIGHER * earned:
+        return []
+    return [
+        f"The conjugate of {part} in {job.algorithm} would score {best:.3g} {job.headline.unit} in place of "
+        f"{earned:.3g}, on the first {len(chunk):,} episodes. A signal arrives as H*F, and a link combines it as "
+        "W'*H*F: look for a missing or extra conjugate, such as .' in place of '."
+    ]
 
 
 def _by_fold(folds: list[Job], headline: Values) -> dict[str, dict[str, float]]:

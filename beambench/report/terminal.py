@@ -32,7 +32,7 @@ def render(record: Record, every_score: bool = False) -> str:
     if record.reports:
         report = {plain(column.name): list(map(plain, column.cells)) for column in tables.own_report(record)}
         parts.append(tabulate(report, "keys", disable_numparse=True))
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *(f"note: {note}" for note in record.notes or ())])
 
 
 def ranking(records: Iterable[Record]) -> str:

@@ -207,6 +207,7 @@ class Record(_Model):
     tuned: dict[str, float]  # settings that the search chose
     reports: dict[str, dict[str, float]]  # the algorithm's own figures, by split
     report_episodes: dict[str, int] | None = _added()  # how many each of those saw
+    notes: list[str] | None = _added()  # on this result alone
     opened: dict[str, dict[str, str]] | None = _added()  # digests of the files that a plugin `algo` or `dataset` read
 
     @property

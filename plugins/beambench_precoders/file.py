@@ -1,5 +1,7 @@
 """Scores precoders that were computed elsewhere, from the problems that `beambench export` wrote."""
 
+import copy
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import beambench
-from beambench.algorithms import INCIDENTAL, Hardware
+from beambench.algorithms import INCIDENTAL, Hardware, Precomputed
 from beambench.channels import Stored, read_arrays
 from beambench.tasks import problem_id
 
@@ -19,17 +21,35 @@ _TOLERANCE = 1e-4  # on a problem's id: far over rounding, and far under the dis
 
 
 @dataclass
-class File(beambench.Precoder, beambench.LinkBeamformer):
+class File(Precomputed, beambench.Precoder, beambench.LinkBeamformer):
     """Answers to the problems of `beambench export`: F, or F_RF and F_BB; in a link also W, or W_RF and W_BB."""
 
     tasks = ("precoding", "link")
-    precomputed = True
+    _conjugated = ""  # the ends, of F and W
 
     path: Path = field(metadata=INCIDENTAL)
     label: str | None = None  # the row's name, by default the path. Files for several seeds share one
 
     def __post_init__(self) -> None:
         self.label = self.label or str(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def exported_settings(self) -> str | None:
+        with suppress(beambench.BeambenchError):  # the run will report it, and a sweep's other jobs go on
+            stored = read_arrays(self.path).get("settings")  # not kept: a sweep asks this of all its files at once
+            if stored is not None and stored.dtype.kind == "U":
+                text = "".join(np.ravel(stored[(slice(None),) * len(stored.shape)]))
+                return text if text.startswith('{"dataset":') else None  # or else it is the user's own variable
+        return None
+
+    def conjugates(self) -> dict[str, "File"]:
+        copies = {}
+        for ends in ("F", "W", "FW") if "W" in self._answers else ("F",):
+            other = copies[" and ".join(ends)] = copy.copy(self)
+            other._conjugated = ends
+        return copies
 
     @cached_property
     def hardware(self) -> Hardware:  # type: ignore[override]
@@ -63,15 +83,26 @@ class File(beambench.Precoder, beambench.LinkBeamformer):
         ids = problem_id(problem.channel, problem.noise).numpy()
         distance, index = self._ids.query(ids, distance_upper_bound=_TOLERANCE)
         if np.isinf(distance).any():
-            raise beambench.UnsupportedError(
-                f"{self.path} answers other problems. Give the same dataset, task settings and seed as to "
-                "`beambench export`: its file holds the whole command, as `command`. If that names a file or a "
-                "measured set and has no task.normalize, add task.normalize=user; if it has task.normalize=dataset "
-                "and task.episodes=N but no task.gain_episodes, add task.gain_episodes=N. If commit b9b6650 "
-                "exported it from o1_60_replica, room or techtile, which have changed, score it with that commit."
+            raise beambench.UnsupportedError(f"{self.path} answers other problems. {self._advice()}")
+        answers: list[Tensor | beambench.Hybrid] = []
+        for end, stored in self._answers.items():
+            stages = [torch.from_numpy(x[index].conj() if end in self._conjugated else x[index]) for x in stored]
+            answers.append(beambench.Hybrid(*stages) if len(stages) == 2 else stages[0])
+        return answers
+
+    def _advice(self) -> str:
+        if settings := self.exported_settings():
+            return (
+                f"Its export's settings are {settings}. Leave out yours that differ. If none does, then the channels "
+                "have changed since, or its `id` and `settings` come from different exports."
             )
-        ends = [[torch.from_numpy(stage[index]) for stage in stages] for stages in self._answers.values()]
-        return [beambench.Hybrid(*stages) if len(stages) == 2 else stages[0] for stages in ends]
+        return (
+            "It holds no `settings`, so give the same dataset, task settings and seed as to "
+            "`beambench export`: its file holds the whole command, as `command`. If that names a file or a "
+            "measured set and has no task.normalize, add task.normalize=user; if it has task.normalize=dataset "
+            "and task.episodes=N but no task.gain_episodes, add task.gain_episodes=N. If commit b9b6650 "
+            "exported it from o1_60_replica, room or techtile, which have changed, score it with that commit."
+        )
 
     @cached_property
     def _stored(self) -> dict[str, Stored]:

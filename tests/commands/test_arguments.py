@@ -30,9 +30,8 @@ def test_another_tasks_setting_is_named_as_such(command, algo, setting, message)
     assert message in command("run", f"algo={algo}", setting).err
 
 
-@pytest.mark.parametrize("words", [["export", "p.mat"], ["check", "algo=mmse"]])
-def test_a_command_without_m_does_not_ask_for_it(command, words):
-    refusal = command(*words, "task.snr_db=0,10").err
+def test_a_command_without_m_does_not_ask_for_it(command):
+    refusal = command("check", "algo=mmse", "task.snr_db=0,10").err
     assert ("-m" in refusal, "task.snr_db=[0,10]" in refusal) == (False, True)
 
 

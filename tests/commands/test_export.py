@@ -1,10 +1,13 @@
 """Problems go out to a file, and answers come back."""
 
+import json
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import yaml
 from scipy.io import loadmat, savemat
 
 import beambench
@@ -27,7 +30,7 @@ def scored(path, task=None, **options):
 
 
 def test_numpy_answers_score_as_the_built_in_without_costs_or_unanswered_variants(command):
-    assert "beambench run algo=file algo.path=F.npz dataset=rayleigh" in command("export", "p.npz", *BOARD).out
+    assert "beambench run algo=file algo.path=F.npz\n" in command("export", "p.npz", *BOARD).out
     np.savez("F.npz", **numpy_answers())
     np.testing.assert_allclose(scored("F.npz"), quick_run().values["sum_rate"], rtol=1e-5)
     assert command("run", "algo=file", "algo.path=F.npz", *BOARD).status == 0
@@ -114,6 +117,8 @@ def test_a_hybrid_link_is_scored_from_a_mat_file(command):
         ("p.csv", ".mat or .npz"),
         ("dataset=rayleigh", "Name the file first"),
         ("p.mat task=tracking", "future slots"),
+        ("p.mat seed=0,1", "Add -m"),
+        ("p.mat -m dataset=rayleigh,typo", "typo"),
         ("p.mat algo=mmse", "Leave algo out"),
         ("p.mat task.antennas=1024 task.episodes=2000000", "Lower task.episodes"),
     ],
@@ -132,3 +137,140 @@ def test_files_for_two_seeds_pool_under_one_label_and_are_always_read_again(comm
         run = ["run", "-m", "algo=file", f"algo.path=F{seed}.npz", "algo.label=mine", f"seed={seed}", *BOARD]
         assert all("1 ran" in command(*run).out for _ in range(2))
     assert {(row["algo"], row["n"]) for row in beambench.rows(beambench.load())} == {("file label=mine", 120)}
+
+
+def answer(problems="p.npz", path="F.npz", **changes):
+    """MMSE's answers, beside the export's settings."""
+    np.savez(path, **numpy_answers(problems) | {"settings": np.load(problems)["settings"]} | changes)
+
+
+def test_answers_bring_their_exports_settings(command):
+    command("export", "p.npz", *BOARD, "seed=3", "task.users=3")
+    answer()
+    expected = quick_run(task={"users": 3}, seed=3)
+    result = beambench.run({"name": "file", "path": "F.npz"})
+    np.testing.assert_allclose(result.values["sum_rate"], expected.values["sum_rate"], rtol=1e-5)
+    assert result.record.notes is None
+    run = ["run", "algo=file", "algo.path=F.npz", "metrics=[]", "out=${dataset}-${seed}-${task.users}"]
+    assert command(*run).status == 0
+    [record] = beambench.load("rayleigh-3-3")
+    assert (record.header.board, record.header.seed) == (expected.record.header.board, 3)
+    shown = yaml.safe_load(command(*run, "--cfg", "job").out)
+    assert (shown["dataset"]["name"], shown["task"]["users"], shown["seed"]) == ("rayleigh", 3, 3)
+
+
+def test_given_settings_apply_and_those_of_other_problems_are_refused(command):
+    command("export", "p.npz", *BOARD, "seed=3")
+    answer()
+    result = beambench.run({"name": "file", "path": "F.npz"}, "Rayleigh", task={"snr_db": 10}, metrics=[])
+    np.testing.assert_allclose(result.values["sum_rate"], quick_run(seed=3).values["sum_rate"][1:], rtol=1e-5)
+    for other in ("seed=0", "dataset=clustered", "task.users=3"):  # the first two are defaults
+        run = command("run", "algo=file", "algo.path=F.npz", other)
+        assert (run.status, "answers other problems" in run.err, '"seed": 3' in run.err) == (1, True, True)
+
+
+def test_answers_on_a_file_of_channels_follow_it_when_it_moves(command):
+    np.save("H.npy", np.random.default_rng(0).normal(size=(200, 2, 4, 2)) @ [1, 1j])
+    command("export", "p.npz", "dataset=file", "dataset.path=H.npy", "dataset.axes=[episode,user,antenna]")
+    answer()
+    Path("H.npy").rename("G.npy")
+    run = ["run", "algo=file", "algo.path=F.npz", "metrics=[]"]
+    assert "H.npy" in command(*run).err
+    assert command(*run, "dataset.path=G.npy").status == 0
+    dataset = {"name": "file", "path": "G.npy", "axes": ["episode", "user", "antenna"]}
+    assert beambench.load()[0].header.board == beambench.run("mrt", dataset, metrics=[]).record.header.board
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"plugins": ["mine.py"]}, "is not the exported one"),
+        ({"out": "elsewhere"}, "is not the exported one"),
+        ({"seed": "${oc.env:SEED}"}, "is not the exported one"),
+        ({"task": "link"}, "is not the exported one"),
+        ({"dataset": {"name": "mine.py"}}, "Load a plugin"),
+        ({"dataset": {"name": "rayleigh", "_target_": "mine.main"}}, "dataset._target_"),
+        ({"dataset": {"name": "file", "path": "${oc.env:PLACE}"}}, "dataset.path"),
+    ],
+)
+def test_an_answer_file_is_only_data(command, monkeypatch, change, message):
+    monkeypatch.setenv("PLACE", "resolved")
+    Path("mine.py").write_text("open('loaded', 'w').close()")
+    settings = {"dataset": {"name": "rayleigh"}, "task": {"name": "precoding"}, "seed": 0}
+    np.savez("F.npz", settings=json.dumps(settings | change))
+    run = ["run", "algo=file", "algo.path=F.npz", "algo.label=${algo}"]
+    refusal = command(*run)
+    assert (refusal.status, message in refusal.err, "resolved" in refusal.err) == (1, True, False)
+    shown = command(*run, "out=${dataset.path}", "--cfg", "job", "--resolve")
+    assert "resolved" not in shown.out + shown.err
+    assert sorted(path.name for path in Path().iterdir()) == ["F.npz", "mine.py"]
+
+
+@pytest.mark.parametrize("own", [{"loading": 0.1}, '{"loading": 0.1}', 3])
+def test_a_users_own_variable_called_settings_is_left_alone(command, own):
+    command("export", "p.npz", *BOARD)
+    answer(settings=own)
+    np.testing.assert_allclose(scored("F.npz"), quick_run().values["sum_rate"], rtol=1e-5)
+
+
+def test_a_sweep_goes_out_and_comes_back(command):
+    sweep = ["export", "p.npz", "-m", *BOARD, "dataset=rayleigh,clustered", "seed=0,1"]
+    Path("p_dataset-clustered_seed-1.npz").write_text("mine")
+    assert "exists already" in command(*sweep).err
+    [mine] = Path().iterdir()
+    mine.unlink()
+    run = shlex.split(command(*sweep).out.splitlines()[-1])[1:]
+    jobs = [(dataset, seed) for dataset in ("rayleigh", "clustered") for seed in (0, 1)]
+    for dataset, seed in jobs:
+        answer(f"p_dataset-{dataset}_seed-{seed}.npz", f"F_dataset-{dataset}_seed-{seed}.npz")
+    assert "4 ran" in command(*run, "algo.label=mine", "metrics=[]").out
+    found = {(r.header.dataset.name, r.header.seed): r.scores["sum_rate"].blocks.mean for r in beambench.load()}
+    for dataset, seed in jobs:
+        expected = quick_run(dataset=dataset, seed=seed).values["sum_rate"].mean(1)
+        np.testing.assert_allclose(found[dataset, seed], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        ("../a b.npy,../c.npy", ["p_path-a_b.npy.npz", "p_path-c.npy.npz"]),
+        ("../a b.npy,../A_b.npy", ["p_1.npz", "p_2.npz"]),
+        ("../missing.npy,../c.npy", ["p_path-c.npy.npz"]),
+    ],
+)
+def test_a_sweeps_files_have_plain_and_distinct_names(command, monkeypatch, paths, names):
+    for name in ("a b", "A_b", "c"):
+        np.save(name, np.random.default_rng(0).normal(size=(200, 2, 4, 2)) @ [1, 1j])
+    Path("work").mkdir()
+    monkeypatch.chdir("work")
+    run = command(
+        "export", "p.npz", "-m", "dataset=file", f"dataset.path={paths}", "dataset.axes=[episode,user,antenna]"
+    )
+    assert (run.status, sorted(path.name for path in Path().iterdir())) == (int("missing" in paths), names)
+
+
+def test_a_conjugated_answer_keeps_its_score_and_gets_a_note(command):
+    command("export", "p.npz", *BOARD)
+    wrong = numpy_answers()["F"].conj()
+    answer(F=wrong)
+    powers = abs(beambench.draw("rayleigh", task=QUICK).numpy() @ wrong) ** 2
+    signal = powers.diagonal(0, -2, -1)
+    earned = np.log2(1 + signal / (powers.sum(-1) - signal + np.array([1, 0.1])[:, None, None])).sum(-1)
+    result = beambench.run({"name": "file", "path": "F.npz"}, metrics=[])
+    np.testing.assert_allclose(result.values["sum_rate"], earned, rtol=1e-4)
+    right = quick_run().values["sum_rate"].mean()
+    note = f"note: The conjugate of F in F.npz would score {right:.3g} bit/s/Hz in place of {earned.mean():.3g},"
+    run = ["run", "algo=file", "algo.path=F.npz", "metrics=[]"]
+    assert (note in repr(result), note in command(*run).out, note in command(*run, "-m").err) == (True, True, True)
+
+
+@pytest.mark.parametrize("ends", ["", "F", "W", "FW"])
+def test_the_note_names_the_conjugated_ends_of_a_link(command, ends):
+    command("export", "p.mat", "task=link", "task.episodes=10", "task.train_episodes=5", "task.snr_db=0")
+    problems = loadmat("p.mat")
+    left, _, right = np.linalg.svd(problems["H"].transpose(3, 2, 0, 1))
+    best = {"F": right.conj().swapaxes(2, 3)[..., :2] / 2**0.5, "W": left[..., :2]}
+    answers = {end: (x.conj() if end in ends else x).transpose(2, 3, 1, 0) for end, x in best.items()}
+    savemat("F.mat", answers | {"id": problems["id"], "settings": problems["settings"]})
+    notes = beambench.run({"name": "file", "path": "F.mat"}, metrics=[]).record.notes or []
+    assert [note.partition(" in F.mat")[0] for note in notes] == [f"The conjugate of {' and '.join(ends)}"] * bool(ends)

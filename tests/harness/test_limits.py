@@ -75,7 +75,7 @@ def test_what_fits_is_admitted(algo, task, metrics):
 def test_an_export_that_cannot_fit_is_refused(name, tmp_path):
     job = Job.without_algorithm({"dataset": "rayleigh", "task": {"episodes": 2_000_000, "snr_db": SNRS}})
     with pytest.raises(beambench.UnsupportedError, match=r"GB of memory.*task\.snr_db"):
-        export(job, tmp_path / name, "")
+        export(job, tmp_path / name)
     assert not (tmp_path / name).exists()
 
 
