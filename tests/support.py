@@ -1,6 +1,7 @@
 """Helpers that tests share."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 import beambench
 from beambench.channels.loader import Loader
 from beambench.plugins.registry import Registry
+from beambench_channels.recorded import Recorded
 
 OUTSIDE = Path(os.environ.get("BEAMBENCH_TEST_DATA", Path(__file__).parents[2] / "shared"))
 REFERENCE = Path(__file__).parent / "reference"
@@ -66,6 +68,20 @@ QUICK_ARGUMENTS = ["task.episodes=60", "task.train_episodes=100", "task.snr_db=[
 def quick_run(algo="mmse", dataset="rayleigh", task=None, metrics=("sum_rate",), **options):
     """A small run through the Python API."""
     return beambench.run(algo, dataset, task=QUICK | (task or {}), metrics=metrics, **options)
+
+
+def recorded(array, axes, split=None, **settings):
+    @dataclass
+    class InMemory(Recorded):
+        title = "memory"
+
+        def open(self):
+            return beambench.Recording(array, axes.split(), self.split, **settings)
+
+        def identity(self):
+            return {}
+
+    return InMemory(split=split)
 
 
 def draw(source, split="test", episodes=50, users=4, antennas=8, seed=0):

@@ -1,13 +1,14 @@
 """Reads parts of an array that may not fit in memory, a slab at a time."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, Protocol, get_args
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beambench.common.errors import BeambenchError
+from beambench.channels.formats.stored import slab
 
 AxisName = Literal["episode", "slot", "subcarrier", "user", "user_antenna", "antenna"]
 """The name of one of a channel's six axes, which stand in this order: episode, slot, subcarrier, user, user_antenna,
@@ -16,6 +17,8 @@ antenna."""
 AXES: tuple[AxisName, ...] = get_args(AxisName)
 
 Rows = NDArray[np.intp]  # each is episode · slots + slot
+Span = range | Rows  # ascending indices along an axis. Only those of subcarriers may have gaps
+Test = Callable[[NDArray[Any]], NDArray[np.bool_]]
 _Pieces = Iterator[tuple[tuple[Any, ...], NDArray[Any]]]  # values, each with its index into the whole selection
 _SCAN = 2**20  # channels whose presence is checked at once
 
@@ -29,75 +32,95 @@ class Sliceable(Protocol):
     def __getitem__(self, index: tuple[slice, ...], /) -> NDArray[Any]: ...
 
 
+class Survey(NamedTuple):
+    """A hole is a user whose first entry on a subcarrier is no channel. Only a row with holes can lack a user."""
+
+    power: NDArray[np.float64]  # [subcarrier]: the mean of the finite entries
+    blank: NDArray[np.bool_]  # [subcarrier, user]: a hole in every row
+    holed: Rows  # those that have other holes too
+
+
 class Slabs:
     """An array seen as [row, subcarrier, user, user_antenna, antenna]. An axis named None has length 1.
 
-    `spans` are the ranges wanted of the four axes after the row.
+    `spans` are the indices wanted of the four axes after the row.
     """
 
     def __init__(self, array: Sliceable, axes: Sequence[AxisName | None]) -> None:
         self._array, self._axes = array, axes
         self.length = self._by_name(array.shape)
         self.rows = self.length["episode"] * self.length["slot"]
-        self._slab = self._by_name(getattr(array, "slab", array.shape))
+        is_column_major = isinstance(array, np.ndarray) and np.isfortran(array)
+        self._slab = self._by_name(getattr(array, "slab", None) or slab(array.shape, is_column_major))
 
     def _by_name(self, shape: Sequence[int]) -> dict[AxisName, int]:
         named = dict(zip(self._axes, shape, strict=True))
         return {axis: named.get(axis, 1) for axis in AXES}
 
-    def nonzero(self, subcarrier: int) -> Rows:
-        """The rows in which every user's first antenna has a channel on that subcarrier."""
-        users, found = self.length["user"], []
-        spans = range(subcarrier, subcarrier + 1), range(users), range(1), range(self.length["antenna"])
-        for rows in np.array_split(np.arange(self.rows), min(self.rows, self.rows * users // _SCAN + 1)):
-            reached = np.zeros((len(rows), users), bool)
-            for (group, _, some_users, *_), piece in self._pieces(rows, *spans):
-                reached[group, some_users] |= piece.any((1, 3, 4))
-            found.append(rows[reached.all(1)])
-        return np.concatenate(found)
+    def survey(self, *spans: Span) -> Survey:
+        """One pass over all rows."""
+        subcarriers, users = len(spans[0]), len(spans[1])
+        energy, entries = np.zeros((2, subcarriers))
+        holes, holes_by_row = np.zeros((subcarriers, users), int), np.zeros(self.rows, np.int32)
+        for start in range(0, self.rows, _SCAN):
+            rows = np.arange(start, min(start + _SCAN, self.rows))
+            for (group, carriers, some_users, user_antennas, antennas), piece in self._pieces(rows, *spans):
+                more_energy, more_entries = _energy(piece, (0, 2, 3, 4))
+                energy[carriers] += more_energy
+                entries[carriers] += more_entries
+                if user_antennas.start == antennas.start == 0:
+                    hole = ~is_channel(piece[..., 0, 0])
+                    holes[carriers, some_users] += hole.sum(0)
+                    holes_by_row[start + group] += hole.sum((1, 2))
+        blank = holes == self.rows
+        return Survey(energy / np.maximum(entries, 1), blank, np.flatnonzero(holes_by_row > blank.sum()))
 
-    def values(self, rows: Rows, *spans: range) -> NDArray[np.complex128]:
+    def each_user_has(self, test: Test, rows: Rows, *spans: Span) -> NDArray[np.bool_]:
+        """For each row, whether every user has an entry that passes the test."""
+        users, found = len(spans[1]), np.zeros(len(rows), bool)
+        step = max(_SCAN // users, 1)
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            passed = np.zeros((len(some), users), bool)
+            for (group, _, some_users, *_), piece in self._pieces(some, *spans):
+                passed[group, some_users] |= test(piece).any((1, 3, 4))
+            found[start : start + step] = passed.all(1)
+        return found
+
+    def values(self, rows: Rows, *spans: Span) -> NDArray[np.complex128]:
         """[*rows.shape, subcarrier, user, user_antenna, antenna]"""
         distinct, inverse = np.unique(rows, return_inverse=True)
         values = np.empty((len(distinct), *map(len, spans)), np.complex128)
-        for place, piece in self._finite(distinct, *spans):
+        for place, piece in self._pieces(distinct, *spans):
             values[place] = piece
         return values[inverse.reshape(rows.shape)]
 
-    def power(self, rows: Rows, *spans: range) -> NDArray[np.float64]:
-        """The mean over subcarriers and both ends' antennas: [*rows.shape, user]."""
+    def power(self, rows: Rows, *spans: Span) -> NDArray[np.float64]:
+        """The mean of the finite entries over subcarriers and both ends' antennas: [*rows.shape, user]."""
         distinct, inverse = np.unique(rows, return_inverse=True)
-        subcarriers, users, user_antennas, antennas = map(len, spans)
-        energy = np.zeros((len(distinct), users))
-        for (group, _, some_users, *_), piece in self._finite(distinct, *spans):
-            energy[group, some_users] += sum(np.square(x, dtype=float).sum((1, 3, 4)) for x in (piece.real, piece.imag))
-        return energy[inverse.reshape(rows.shape)] / (subcarriers * user_antennas * antennas)
+        energy, entries = np.zeros((2, len(distinct), len(spans[1])))
+        for (group, _, some_users, *_), piece in self._pieces(distinct, *spans):
+            more_energy, more_entries = _energy(piece, (1, 3, 4))
+            energy[group, some_users] += more_energy
+            entries[group, some_users] += more_entries
+        power: NDArray[np.float64] = energy / np.maximum(entries, 1)
+        return power[inverse.reshape(rows.shape)]
 
-    def _finite(self, rows: Rows, *spans: range) -> _Pieces:
-        for place, piece in self._pieces(rows, *spans):
-            if not np.isfinite(piece).all():
-                row, *within = np.argwhere(~np.isfinite(piece))[0]
-                index = [*divmod(rows[place[0][row]], self.length["slot"])]
-                index += [span[part][at] for span, part, at in zip(spans, place[1:], within, strict=True)]
-                where = [f"{axis} {at + 1}" for (axis, n), at in zip(self.length.items(), index, strict=True) if n > 1]
-                raise BeambenchError(
-                    f"The dataset holds NaN or infinity at {', '.join(where)} (counting from 1). "
-                    "Remove that channel, or set all of it to zero to have it dropped."
-                )
-            yield place, piece
-
-    def _pieces(self, rows: Rows, *spans: range) -> _Pieces:
+    def _pieces(self, rows: Rows, *spans: Span) -> _Pieces:
         """The selection a slab at a time, so that no slab is read twice."""
         episode, slot = np.divmod(rows, self.length["slot"])
-        slab = episode // self._slab["episode"] * self.length["slot"] + slot // self._slab["slot"]
-        order = slab.argsort(kind="stable")
+        tile = episode // self._slab["episode"] * self.length["slot"] + slot // self._slab["slot"]
+        order = tile.argsort(kind="stable")
         cuts = [_cut(span, self._slab[axis]) for axis, span in zip(AXES[2:], spans, strict=True)]
-        for group in np.split(order, np.flatnonzero(np.diff(slab[order])) + 1):
+        for group in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1):
             bounds = [slice(index[group].min(), index[group].max() + 1) for index in (episode, slot)]
             within = episode[group] - bounds[0].start, slot[group] - bounds[1].start
-            for box in itertools.product(*cuts):
-                place = (slice(p.start - span.start, p.stop - span.start) for p, span in zip(box, spans, strict=True))
-                yield (group, *place), self._read(*bounds, *box)[within]
+            for place in itertools.product(*cuts):
+                wanted = [span[part] for span, part in zip(spans, place, strict=True)]
+                piece = self._read(*bounds, *(slice(some[0], some[-1] + 1) for some in wanted))[within]
+                if piece.shape[1] > len(wanted[0]):
+                    piece = piece[:, np.subtract(wanted[0], wanted[0][0])]
+                yield (group, *place), piece
 
     def _read(self, *box: slice) -> NDArray[Any]:
         """Takes and gives all of AXES, in that order."""
@@ -108,6 +131,21 @@ class Slabs:
         return values.transpose(order).reshape([part.stop - part.start for part in box])
 
 
-def _cut(span: range, size: int) -> list[slice]:
-    edges = [span.start, *range((span.start // size + 1) * size, span.stop, size), span.stop]
+def is_channel(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Zero and NaN both stand for a channel that is missing."""
+    return np.asarray((values != 0) & ~np.isnan(values))
+
+
+def _energy(piece: NDArray[Any], axes: tuple[int, ...]) -> tuple[Any, Any]:
+    """The sum of the finite entries' squares, and their number."""
+    finite, entries = np.isfinite(piece), math.prod(piece.shape[axis] for axis in axes)
+    if not finite.all():
+        piece, entries = np.where(finite, piece, 0), finite.sum(axes)
+    with np.errstate(over="ignore"):  # a filler may be the largest number that there is
+        return sum(np.square(part, dtype=float).sum(axes) for part in (piece.real, piece.imag)), entries
+
+
+def _cut(span: Span, size: int) -> list[slice]:
+    """The parts of the span that each lie in one slab."""
+    edges = [0, *(np.flatnonzero(np.diff(np.floor_divide(span, size))) + 1).tolist(), len(span)]
     return [slice(*pair) for pair in itertools.pairwise(edges)]

@@ -1,7 +1,7 @@
 """What a channel source is asked for, and what it gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -104,6 +104,7 @@ class Description:
 
     name: str | None = None  # in place of the registered name
     identity: Mapping[str, Any] | None = None  # what sets its board apart, in place of name and settings
+    further_identity: Callable[[Sizes], Mapping[str, Any]] | None = None  # what is added to that at a task's sizes
     users: int | None = None  # sizes that the data fixes: the default, and the most that it can give
     antennas: int | None = None
     slots: int | None = None

@@ -44,10 +44,11 @@ def make_header(job: "Job") -> Header:
 def _dataset(job: "Job") -> Dataset:
     chosen, data, splits = choice(job.registry.sources, job.source), job.source.describe(), job.evaluator.splits
     sizes = splits.loader("test").request.sizes
+    further = data.further_identity(sizes) if data.further_identity else {}
     return Dataset(
         **dict(chosen),
         title=data.name or chosen.name,
-        identity=dataset_identity(job.source, chosen),
+        identity={**dataset_identity(job.source, chosen), **further},
         notes=[*data.notes, *splits.source.notes(sizes)],
         fixed=splits.source.split_size("test", sizes).episodes is not None,
     )

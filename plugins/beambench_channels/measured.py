@@ -13,7 +13,7 @@ from pydantic import PositiveInt
 from scipy.constants import speed_of_light
 
 import beambench
-from beambench.channels import Stored, data_folder, file_digest, read_arrays, reading
+from beambench.channels import AxisName, Stored, data_folder, file_digest, read_arrays, reading
 from beambench_channels.file import File, FileAxis
 from beambench_channels.recorded import Recorded
 
@@ -107,7 +107,8 @@ class KULeuven(Recorded):
 
     path: Path  # one array's folder, such as ULA_lab_LoS
     positions: PositiveInt = 10_000  # at most this many files are used, evenly spaced
-    subcarrier: PositiveInt = 1
+    subcarrier: PositiveInt | None = None  # the first that a task uses. None: the first that holds a channel
+    band: tuple[PositiveInt, PositiveInt] | None = None  # the first and last subcarrier to keep
 
     @property
     def title(self) -> str:
@@ -149,10 +150,11 @@ class KULeuven(Recorded):
             return sample(self._files[index[0].start])[index[1:]][None]
 
         array = Stored((len(self._files), *shape), np.dtype(complex), read, slab=(1, *shape))
-        return beambench.Recording(array, ("episode", "antenna", "subcarrier"), self.split, self.subcarrier)
+        axes: list[AxisName] = ["episode", "antenna", "subcarrier"]
+        return beambench.Recording(array, axes, self.split, self.subcarrier, band=self.band)
 
     def identity(self) -> dict[str, Any]:
-        return {"source": "kuleuven", "file": file_digest(*self._files), "subcarrier": self.subcarrier}
+        return {"source": "kuleuven", "file": file_digest(*self._files)} | self.recording.identity()
 
     def remarks(self) -> tuple[str, ...]:
         if len(self._files) == len(self._names):

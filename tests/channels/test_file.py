@@ -75,7 +75,7 @@ def test_users_without_a_path_are_dropped_and_counted():
         (H.real, {}, r"float32.*no complex channels.*=\[re,im\].*name it 'complex'"),
         (H[:0], {}, r"holds \[0, 3, 5\].*no complex channels"),
         (0 * H, {}, "no path"),
-        (np.where(np.arange(40)[:, None, None] == 37, np.nan, H), {}, "NaN or infinity at episode 38, user 1"),
+        (np.where(np.arange(40)[:, None, None] == 37, np.inf, H), {}, "NaN or infinity at episode 38, user 1"),
         (np.array([{}]), {}, "Pickled objects are not loaded"),
     ],
 )

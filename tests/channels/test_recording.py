@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 import torch
@@ -10,25 +8,10 @@ import beambench
 from beambench.channels.loader import Loader
 from beambench.channels.recording import MAX_ROWS
 from beambench.common.statistics import block_means
-from beambench_channels.recorded import Recorded
-from support import FIXED_MVDR, draw, gaussian
+from support import FIXED_MVDR, draw, gaussian, recorded
 
 SPLITS = ("train", "validation", "test")
 ALL = (0, 0, 1)
-
-
-def recorded(array, axes, split=None, **settings):
-    @dataclass
-    class InMemory(Recorded):
-        title = "memory"
-
-        def open(self):
-            return beambench.Recording(array, axes.split(), self.split, **settings)
-
-        def identity(self):
-            return {}
-
-    return InMemory(split=split)
 
 
 def numbered(*shape):
