@@ -16,6 +16,8 @@ from beambench.jobs.sweep.configuration import quoted
 
 RESET = "~"  # the value of `~key`, which returns a setting to its default
 
+_MATLAB_NAME = re.compile(r"[\w.*]+[{(][\d*]")
+
 
 def split_arguments(arguments: Iterable[str]) -> dict[str, str]:
     """Each key's value, as typed. Of two the later stands. `+` and `++` change nothing: every setting exists."""
@@ -49,6 +51,8 @@ def parse(key: str, text: str, loader: ConfigLoader, is_text: bool, multirun: bo
     """`is_text` says that the setting takes no number. Only with `multirun` may a comma separate paths."""
     if _is_literal(key, text):
         text = _literal(text, multirun)
+    elif key.endswith(".variable") and re.fullmatch(r"\[.*\]", text) and _MATLAB_NAME.search(text):
+        text = f"[{','.join(_literal(part.strip(), False) for part in text[1:-1].split(',') if part.strip())}]"
     elif is_text and re.fullmatch(r"[\w.,+-]*", text):  # Hydra would read the labels 1.10 and 1.1 as one number
         text = ",".join(
             quoted(item) if re.fullmatch(r"[-+]?[\d.][\d._eE+-]*", item) else item for item in text.split(",")
@@ -62,10 +66,10 @@ def parse(key: str, text: str, loader: ConfigLoader, is_text: bool, multirun: bo
 
 
 def _is_literal(key: str, text: str) -> bool:
-    """Paths, and MATLAB's H{2} and s(2).H, are taken as typed, not as Hydra's grammar."""
+    """Paths, and MATLAB's H{2}, H{*} and s(2).H, are taken as typed, not as Hydra's grammar."""
     if key == "out" or key.endswith("path"):
         return text != "null"
-    return key.endswith(".variable") and bool(re.match(r"[\w.]+[{(]\d", text))
+    return key.endswith((".variable", ".delays")) and bool(_MATLAB_NAME.match(text))
 
 
 def _literal(text: str, multirun: bool) -> str:

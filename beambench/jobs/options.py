@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
+import numpy as np
 import torch
 from pydantic import Field
 
@@ -74,6 +75,10 @@ def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None
         return cast(T, own)
     if isinstance(given, type) and issubclass(given, catalog.base):
         return _build(catalog, catalog.checked_class(given.__name__, given), {}, group, catalog.kind)
+    if group == "dataset" and isinstance(given, np.ndarray | torch.Tensor):
+        given = {"array": given}  # it will be asked for its axes
+    if group == "dataset" and isinstance(given, Mapping) and "array" in given:
+        default = "file"
     if not isinstance(given, str | Mapping | None):
         raise BeambenchError(f"{group} cannot be a {type(given).__name__}. Give a name, or a dict of settings.")
     values = {NAME: given} if isinstance(given, str) else dict(given or {})

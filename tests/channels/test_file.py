@@ -65,7 +65,7 @@ def test_users_without_a_path_are_dropped_and_counted():
         (H, {"axes": AXES[1:]}, "Name the axes"),
         (H[:, None, None], {"axes": ["episode", "slot", "user", "antenna"]}, "all of length 1, or none"),
         (H, {"axes": ["episode", "antenna", "complex"]}, "complex already"),
-        (H.real, {"axes": ["episode", "antenna", "complex"]}, "no complex channels"),
+        (H.real, {"axes": ["episode", "antenna", "complex"]}, r"complex \(of length 2\)"),
         (H, {"axes": ["user", "user", "antenna"]}, "each once"),
         (H, {"split": [70, 15, 15]}, "add up to 1"),
         (H, {"split": [1, 0, 0]}, "test split is empty"),
