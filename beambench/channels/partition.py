@@ -88,8 +88,8 @@ class Partition:
         if not self.shuffle:
             return np.flatnonzero(kept)
         order = np.random.RandomState(0).permutation(episodes)  # NumPy keeps this generator's numbers for ever
-        rows = (order[:, None] * slots + np.arange(slots)).ravel()
-        return rows[kept[rows]]
+        rows: Rows = (order[:, None] * slots + np.arange(slots)).ravel()
+        return np.compress(kept[rows], rows)
 
     def _as_owned(self, rows: Rows, train: int, validation: int) -> dict[Split, Rows]:
         size = 1 if self.continuous else self.length["slot"]

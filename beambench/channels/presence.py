@@ -29,8 +29,9 @@ class Presence:
             )
         if subcarrier is not None and not low <= subcarrier <= high:
             raise BeambenchError(f"dataset.subcarrier={subcarrier} is out of range: choose {low} to {high}.")
+        self.band: Rows = np.arange(low - 1, high)
         if band or subcarriers == 1:
-            self.band, first = np.arange(low - 1, high), (subcarrier or low) - 1
+            first = (subcarrier or low) - 1
             survey = slabs.survey(range(first, first + 1), range(users), range(1), range(1))
             self._blank = survey.blank[0]
         else:
