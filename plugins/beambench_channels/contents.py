@@ -50,7 +50,7 @@ class Contents:
         members = {name: self.arrays[name] for dotted, name in known.items() if dotted.startswith(f"{_dotted(asked)}.")}
         if members:
             raise self.error(
-                f"{asked} is not one array. Name one of its members, or stack them with a * in place of the number: "
+                f"{asked} is not one array. Stack with a *, or name one of its members: "
                 f"{_some([name for name, _ in _summary(members)])}."
             )
         raise self.error(str(unknown("array", asked, self.arrays)).partition(" Choose from")[0])
