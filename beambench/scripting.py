@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Settings = Mapping[str, Any]  # with the plugin's "name"
 Algorithm = str | Beamformer | Callable[..., Any] | Settings
-Dataset = str | Source | Settings  # an array in memory is {"array": H, "axes": [...]}
+Dataset = str | Source | Settings  # an array in memory is {"channels": H, "axes": [...]}
 
 
 class Keywords(TypedDict, total=False):

@@ -76,8 +76,8 @@ def instantiate(catalog: Catalog[T], given: Any, group: str, default: str | None
     if isinstance(given, type) and issubclass(given, catalog.base):
         return _build(catalog, catalog.checked_class(given.__name__, given), {}, group, catalog.kind)
     if group == "dataset" and isinstance(given, np.ndarray | torch.Tensor):
-        given = {"array": given}  # it will be asked for its axes
-    if group == "dataset" and isinstance(given, Mapping) and "array" in given:
+        given = {"channels": given}  # it will be asked for its axes
+    if group == "dataset" and isinstance(given, Mapping) and "channels" in given:
         default = "file"
     if not isinstance(given, str | Mapping | None):
         raise BeambenchError(f"{group} cannot be a {type(given).__name__}. Give a name, or a dict of settings.")

@@ -116,14 +116,14 @@ class InMemory:
             given = given.numpy(force=True)
         if not (isinstance(given, np.ndarray) and given.dtype.kind in COMPLEX + REAL):
             raise beambench.BeambenchError(
-                "dataset.array takes a NumPy array or a tensor of numbers, in Python. For a file, set dataset.path."
+                "dataset.channels takes a NumPy array or a tensor of numbers, in Python. For a file, set dataset.path."
             )
         values = np.array(given, order="C")
         found = hashlib.sha256(f"{values.shape}{values.dtype.str}".encode())
         found.update(values.reshape(-1).view(np.uint8).data)
         self.contents = found.hexdigest()[:16]
         self.name = self.title = f"array {self.contents[:6]}"
-        self.first = Contents("dataset.array", {"": Stored.of(values)})
+        self.first = Contents("dataset.channels", {"": Stored.of(values)})
         self.paths: list[Path] = []
 
     def array(self, choose: Callable[[Contents], Stored]) -> Stored:

@@ -29,7 +29,7 @@ class _Part(NamedTuple):
     identity: dict[str, Any]
 
     def length(self, axis: AxisName) -> int:
-        return self.array.shape[self.axes.index(axis)] if axis in self.axes else 1
+        return self.channels.shape[self.axes.index(axis)] if axis in self.axes else 1
 
 
 @dataclass
@@ -52,16 +52,16 @@ class File(Recorded):
     test_path: Path | None = None  # the owner's test set, laid out as `path`, which is then for training
     validation_path: Path | None = None  # None: validation is taken from the end of the training set
     shuffle: bool = False  # split the episodes in a fixed random order
-    array: Any = None  # in Python, a NumPy array or torch tensor in place of `path`
+    channels: Any = None  # in Python, a NumPy array or torch tensor in place of `path`
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.array is not None and not isinstance(self.array, InMemory):
-            self.array = InMemory(self.array)
+        if self.channels is not None and not isinstance(self.channels, InMemory):
+            self.channels = InMemory(self.channels)
         axes, band = self.axes or (), (self.subcarriers, self.subcarrier_khz)
         faults = {
-            "The dataset needs a value for dataset.path. Add dataset.path=...": not (self.path or self.array),
-            "Give dataset.path or dataset.array, not both.": self.path and self.array,
+            "The dataset needs a value for dataset.path. Add dataset.path=...": not (self.path or self.channels),
+            "Give dataset.path or dataset.channels, not both.": self.path and self.channels,
             "dataset.validation_path needs dataset.test_path too.": self.validation_path and not self.test_path,
             "dataset.test_path sets the split. Leave out dataset.split.": self.test_path and self.split,
             "Leave out dataset.real: real channels have no imaginary part.": (
@@ -117,7 +117,7 @@ class File(Recorded):
     def _origins(self) -> dict[str, Files | InMemory]:
         """In the order of the splits, each by its key in the board's identity."""
         paths = {"file": self.path, "validation_file": self.validation_path, "test_file": self.test_path}
-        origins: dict[str, Files | InMemory] = {"file": self.array} if self.array else {}
+        origins: dict[str, Files | InMemory] = {"file": self.channels} if self.channels else {}
         origins |= {key: Files(path) for key, path in paths.items() if path}
         for one, other in itertools.combinations(origins.values(), 2):
             if shared := {path.resolve() for path in one.paths} & {path.resolve() for path in other.paths}:
@@ -228,8 +228,8 @@ class File(Recorded):
 
     def _unnamed(self, contents: Contents, name: str, shape: tuple[int, ...]) -> beambench.BeambenchError:
         example = "'dataset.axes=[episode,user,antenna]'"
-        if self.array:
-            example = """them as in {"array": H, "axes": ["episode", "user", "antenna"]}"""
+        if self.channels:
+            example = """them as in {"channels": H, "axes": ["episode", "user", "antenna"]}"""
         return contents.error(
             f"Name the axes of {name or 'the array'}, {list(shape)}, in that order, each once and with 'antenna' "
             "among them. Leave out all of length 1, or none. "

@@ -362,12 +362,12 @@ def test_a_plain_file_keeps_the_identity_of_the_release():
 
 @pytest.mark.parametrize("array", [H, np.asfortranarray(H), torch.tensor(H.conj(), requires_grad=True).conj()])
 def test_an_array_in_memory_is_a_dataset(array):
-    assert_scores_as({"array": array, "axes": AXES, "split": ALL}, H)
+    assert_scores_as({"channels": array, "axes": AXES, "split": ALL}, H)
 
 
 def test_an_array_is_known_by_its_contents():
     def board(array):
-        return scored({"array": array, "axes": AXES}, out="results").record.header.board
+        return scored({"channels": array, "axes": AXES}, out="results").record.header.board
 
     edited = H.copy()
     before = board(edited)
@@ -378,7 +378,7 @@ def test_an_array_is_known_by_its_contents():
 
 
 def test_an_array_is_asked_for_its_axes():
-    with pytest.raises(beambench.BeambenchError, match=r'\[40, 3, 5\].*{"array": H, "axes": '):
+    with pytest.raises(beambench.BeambenchError, match=r'\[40, 3, 5\].*{"channels": H, "axes": '):
         scored(H)
 
 
@@ -389,8 +389,8 @@ def test_an_array_is_asked_for_its_axes():
         ({"path": "all"}, r"is a folder.*all.\*\.npy"),
         ({"path": "none/*.npy"}, "No file matches"),
         ({"variable": "G*"}, r"holds H \[40, 3, 5\].*No array matches G\*"),
-        ({"array": H}, "not both"),
-        ({"path": None, "array": "H.npz"}, "For a file, set dataset.path"),
+        ({"channels": H}, "not both"),
+        ({"path": None, "channels": "H.npz"}, "For a file, set dataset.path"),
         ({"shape": [-1, 7]}, "must multiply to 600"),
         ({"shape": [-1, -1, 5]}, "one of them may be -1"),
         ({"shape": [0, -1]}, "does not fit"),
