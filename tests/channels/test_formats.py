@@ -1,17 +1,24 @@
 import pickle
+import struct
+import subprocess
+import sys
 import tracemalloc
+import zipfile
+import zlib
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import beambench
 from beambench.channels import read_arrays
-from beambench.channels.formats import stored, text
+from beambench.channels.formats import npy, stored, text
 from beambench_channels.file import File
 from support import draw, gaussian
 
@@ -48,6 +55,21 @@ def save_v5(path, array):
     scipy.io.savemat(path, {"H": array, "c": cell, "s": {"H": 3 * array}, "label": "text"}, do_compression=True)
 
 
+def save_packets(path, array):
+    packets = np.zeros(len(array), [("time", int), ("csi", [("imag", ">f8"), ("real", ">f8")], array.shape[1:])])
+    packets["csi"]["real"], packets["csi"]["imag"] = array.real, array.imag
+    np.save(path, packets)
+
+
+def whole(path, name=""):
+    array = read_arrays(Path(path))[name]
+    return array[(slice(None),) * len(array.shape)]
+
+
+def listed(path, *variables):
+    return {name: str(array) for name, array in read_arrays(Path(path), variables).items()}
+
+
 WRITERS = {
     "H.npy": (np.save, {}),
     "H.npz": (np.savez_compressed, {}),
@@ -59,6 +81,11 @@ WRITERS = {
     "H.h5": (save_hdf5, {}),
     "chunks.HDF5": (lambda path, h: save_hdf5(path, h, chunks=(5, 2, 3), compression="gzip"), {"variable": "/run/H"}),
     "compound.h5": (lambda path, h: save_hdf5(path, compound(h, ("Re", "Im"))), {}),
+    "iq.h5": (lambda path, h: save_hdf5(path, compound(h, ("I", "Q"))), {}),
+    "records.npy": (lambda path, h: np.save(path, compound(h, ("re", "im"))), {}),
+    "records.npz": (lambda path, h: np.savez(path, H=compound(h, ("I", "Q"))), {}),
+    "fields.npy": (save_packets, {"variable": "csi"}),
+    "v6.mat": (lambda path, h: scipy.io.savemat(path, {"H": h}), {}),
     "v5.mat": (save_v5, {"variable": "H"}),
     "v73.mat": (save_v73, {"variable": "H"}),
 }
@@ -82,7 +109,7 @@ def test_every_format_gives_the_same_channels_whatever_the_slab(name, slab, monk
 def test_members_of_cells_and_structs_can_be_named(write, variable, factor):
     write("H.mat", H)
     np.testing.assert_array_equal(read("H.mat", variable=variable), factor * H)
-    with pytest.raises(beambench.BeambenchError, match=r"c is not one array.*its members: .*c\.2"):
+    with pytest.raises(beambench.BeambenchError, match=r"c\.2.*c is not one array"):
         read("H.mat", variable="c")
 
 
@@ -112,25 +139,176 @@ def test_an_array_kept_in_other_files_is_refused():
         read("H.h5")
 
 
-@pytest.mark.parametrize(("name", "advice"), [("H.npz", "numpy.save"), ("v5.mat", "-v7.3")])
-def test_a_format_that_is_loaded_whole_has_a_limit(name, advice, monkeypatch):
-    monkeypatch.setattr(stored, "MAX_WHOLE", H.size - 1)
-    write, settings = WRITERS[name]
-    write(name, H)
-    with pytest.raises(beambench.BeambenchError, match=f"past the limit.*{advice}"):
-        read(name, **settings)
+def test_an_array_of_a_npz_has_a_limit_that_others_do_not_count_towards(monkeypatch):
+    monkeypatch.setattr(npy, "MAX_UNPACKED", 2 * H.nbytes)
+    np.savez_compressed("H.npz", H=H, big=np.tile(H, (3, 1, 1)))
+    np.testing.assert_array_equal(whole("H.npz", "H"), H)
+    with pytest.raises(beambench.BeambenchError, match=r"past the limit.*numpy\.save"):
+        whole("H.npz", "big")
 
 
-@pytest.mark.parametrize("name", ["H.npy", "H.h5"])
+@pytest.mark.parametrize("name", ["H.npy", "H.h5", "H.npz", "v5.mat"])
 def test_a_large_file_is_never_held_whole(name, monkeypatch):
     monkeypatch.setattr(stored, "_SLAB", 2**14)
+    monkeypatch.setattr(npy, "BLOCK", 2**16)
     wide = np.ones((100, 3, 5, 1000), np.complex64)
     WRITERS[name][0](name, wide)
     tracemalloc.start()
-    read(name, axes=(*AXES, "subcarrier"))
+    read(name, axes=(*AXES, "subcarrier"), **WRITERS[name][1])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < wide.nbytes / 10
+    assert peak < wide.nbytes / (3 if name == "v5.mat" else 10)
+
+
+def element(kind, content, order="<"):
+    return struct.pack(f"{order}II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+
+def matrix(flags, *parts, order="<"):
+    return element(14, element(6, struct.pack(f"{order}II", flags, 0), order) + b"".join(parts), order)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_objects_in_a_workspace_do_not_matter(compressed):
+    def opaque(name, category):
+        return matrix(17, element(1, name), element(1, b"MCOS"), element(1, category), element(14, b""))
+
+    def size(*shape):
+        return element(5, struct.pack("<2i", *shape))
+
+    others = [
+        opaque(b"title", b"string"),
+        matrix(1, size(1, 2), element(1, b"c"), opaque(b"", b"table"), element(14, b"")),
+        matrix(16, size(1, 1), element(1, b"f"), b"anything"),
+        matrix(6, size(1, 8), element(1, b""), element(2, bytes(8))),
+    ]
+    if compressed:
+        others = [struct.pack("<II", 15, len(packed)) + packed for packed in map(zlib.compress, others)]
+    scipy.io.savemat("H.mat", {"H": H, "S": scipy.sparse.eye(3), "on": True}, do_compression=compressed)
+    saved = Path("H.mat").read_bytes()
+    Path("H.mat").write_bytes(saved[:128] + others[0] + saved[128:] + b"".join(others[1:]))
+    np.testing.assert_array_equal(read("H.mat"), H)
+    expected = {"title": "(string)", "c.1": "(table)", "f": "(function_handle)", "S": "(sparse)", "on": "(logical)"}
+    assert listed("H.mat").items() >= expected.items()
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_matlab_stores_each_part_in_the_smallest_type_that_holds_it(order):
+    header = b"MATLAB 5.0".ljust(124) + struct.pack(f"{order}HH", 0x100, 0x4D49)
+    parts = [
+        (5, struct.pack(f"{order}2i", 1, 2)),
+        (1, b"H"),
+        (2, bytes([3, 200])),
+        (9, struct.pack(f"{order}2d", 0.1, -2)),
+    ]
+    Path("H.mat").write_bytes(header + matrix(0x806, *(element(*part, order) for part in parts), order=order))
+    np.testing.assert_array_equal(whole("H.mat", "H"), [[3 + 0.1j, 200 - 2j]])
+
+
+@pytest.mark.parametrize("file", sorted(Path(scipy.io.matlab.__file__).parent.glob("tests/data/test*complex_*.mat")))
+def test_matlabs_own_files_are_read_as_scipy_reads_them(file):
+    expected = scipy.io.loadmat(file)
+    for name, array in read_arrays(file).items():
+        if scipy.sparse.issparse(expected[name]):
+            assert str(array) == "(sparse)"
+        else:
+            np.testing.assert_array_equal(whole(file, name), expected[name])
+
+
+def test_objects_and_broken_links_in_a_v73_file_do_not_matter():
+    save_v73("H.mat", H)
+    with h5py.File("H.mat", "r+") as file:
+        file["title"], file["name"] = np.ones((1, 6), "u4"), np.array([[ord(letter)] for letter in "Zoë"], "u2")
+        file["title"].attrs.update(MATLAB_class=np.bytes_("string"), MATLAB_object_decode=3)
+        file["name"].attrs.update(MATLAB_class=np.bytes_("char"), MATLAB_int_decode=2)
+        file.create_group("S").attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=3)
+        file.create_group("f").attrs.update(MATLAB_class=np.bytes_("function_handle"), MATLAB_object_decode=1)
+        file["gone"], file["s/far"], file["type"] = h5py.SoftLink("/no"), h5py.ExternalLink("no.h5", "H"), np.dtype("f")
+        file.create_dataset("unset", (1, 1), h5py.ref_dtype).attrs["MATLAB_class"] = "cell"
+    np.testing.assert_array_equal(read("H.mat", variable="s.H"), 3 * H)
+    assert listed("H.mat").items() >= {"title": "(string)", "S": "(sparse)", "f": "(function_handle)"}.items()
+    assert whole("H.mat", "name") == ["Zoë"]
+    Path("H.mat").rename("H.h5")
+    assert "link" in listed("H.h5")["s/far"]
+
+
+def test_a_row_of_characters_is_text():
+    scipy.io.savemat("H.mat", {"name": "Zoë"})
+    np.savez("H.npz", name="Zoë")
+    assert whole("H.mat", "name") == whole("H.npz", "name") == "Zoë"
+
+
+@pytest.mark.parametrize("write", [save_v5, save_v73])
+def test_a_variable_with_too_many_members_does_not_stop_the_others(write, monkeypatch):
+    write("H.mat", H)
+    assert listed("H.mat", "s.H").items() >= {"c": "(cell)", "s.H": f"[12, 3, 5] {whole('H.mat', 'H').dtype}"}.items()
+    monkeypatch.setattr(stored, "MAX_MEMBERS", 1)
+    assert "past the limit" in listed("H.mat")["c"]
+    np.testing.assert_array_equal(whole("H.mat", "s.H"), 3 * H)
+
+
+def test_other_members_of_a_npz_do_not_matter():
+    np.savez("H.npz", H=H, settings=np.array({"a": 1}))
+    with zipfile.ZipFile("H.npz", "a") as archive:
+        archive.writestr("notes.npy", "no array")
+    np.testing.assert_array_equal(read("H.npz"), H)
+    with pytest.raises(beambench.BeambenchError, match="Pickled"):
+        whole("H.npz", "settings")
+
+
+@pytest.mark.parametrize("name", ["H.npz", "v5.mat"])
+def test_a_file_that_is_saved_again_is_unpacked_again(name):
+    write, settings = WRITERS[name]
+    for channels in (H, -H):
+        write(name, channels)
+        np.testing.assert_array_equal(read(name, **settings), channels)
+
+
+def test_zstandard_is_read():
+    """Another process writes it, so that only the reader can have loaded the filter."""
+    np.save("H.npy", H)
+    write = "h5py.File('H.h5', 'w').create_dataset('H', data=numpy.load('H.npy'), **hdf5plugin.Zstd()).file.close()"
+    subprocess.run([sys.executable, "-c", f"import h5py, hdf5plugin, numpy; {write}"], check=True)
+    np.testing.assert_array_equal(read("H.h5"), H)
+
+
+def test_a_filter_that_is_lacking_is_named():
+    with h5py.File("H.h5", "w") as file:
+        file["H"] = H
+        packed = file.create_dataset("G", (4,), complex, chunks=(4,), compression=511, allow_unknown_filter=True)
+        packed.id.write_direct_chunk((0,), b"packed")
+    np.testing.assert_array_equal(whole("H.h5", "H"), H)
+    with pytest.raises(beambench.BeambenchError, match="needs the HDF5 filter 511"):
+        whole("H.h5", "G")
+
+
+def test_a_file_that_is_open_for_writing_is_not_called_damaged():
+    save_hdf5("H.h5", H)
+    hold = [sys.executable, "-c", "import h5py; file = h5py.File('H.h5', 'r+'); print(flush=True); input()"]
+    with subprocess.Popen(hold, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        with pytest.raises(beambench.BeambenchError, match="open for writing"):
+            read("H.h5")
+        writer.communicate(b"\n")
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_pytorch_file_gets_the_line_that_converts_it(zipped):
+    torch.save(torch.from_numpy(H).requires_grad_(), "Bo's.pt", _use_new_zipfile_serialization=zipped)
+    with pytest.raises(beambench.BeambenchError, match="PyTorch") as refusal:
+        read_arrays(Path("Bo's.pt"))
+    exec("import" + str(refusal.value).partition(": import")[2])
+    np.testing.assert_array_equal(whole("Bo's.npy"), H)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"# Created by Octave 9", "Octave"), (b"\x89HDF\r\n\x1a\n", r"\.h5"), (b"   1.0000000e+00   2.0e+00", "-ascii")],
+)
+def test_other_formats_that_are_called_mat_are_named(content, message):
+    Path("H.mat").write_bytes(content)
+    with pytest.raises(beambench.BeambenchError, match=message):
+        read_arrays(Path("H.mat"))
 
 
 def table(content):
@@ -152,6 +330,49 @@ def test_a_table_may_be_spelled_in_many_ways(content):
     np.testing.assert_array_equal(table(content), TABLE)
 
 
+@pytest.mark.parametrize(
+    ("header", "label", "skipped"),
+    [
+        ("", "", 0),
+        ("{numbers}", "", 0),  # pandas, with index=False
+        (",{numbers}", "{line},", 1),  # pandas
+        (",{numbers}", "{square},", 1),  # after filtering
+        (",Unnamed: 0,{names}", "{line},{line},", 2),
+        ("id,{names}", "pos_{line},", 1),
+        ("label,{names}", "{square},", 1),
+        (",room,{names}", '{line},"hall, east",', 2),
+        ('"",{names}', '"{count}",', 1),  # R
+        ("", "{count},", 1),
+        ("", "2024-01-0{count},12:00:0{count},", 2),
+        ("2024 campaign, 3.5 GHz\n\n{names}", "", 0),
+        ("2024\nCarrier,3.5e9", "", 0),
+        ("8 antennas\n,{names}", ",", 0),
+    ],
+)
+@pytest.mark.parametrize("values", [H[:6, 0].real.astype(float), H[:6, 0].astype(complex)], ids=["real", "complex"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_headings_labels_and_indices_are_skipped_and_counted(header, label, skipped, values, delimiter):
+    lines = [header.format(numbers="0,1,2,3,4", names="a1,a2,a3,a4,a5")]
+    for line, row in enumerate(values.tolist()):
+        lines.append(label.format(line=line, count=line + 1, square=line**2) + ",".join(map(str, row)))
+    np.testing.assert_array_equal(table("\n".join(lines).replace(",", delimiter)), values)
+    counts = [note.split()[1] for note in read_arrays(Path("H.csv"))[""].notes if note.startswith("Skipped")]
+    assert counts == [str(skipped)] * bool(skipped)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_spreadsheets_encodings_are_read(encoding):
+    Path("H.csv").write_text("Büro;Re;Im\nTür;1,5;-2\nSüd;0;0,25\n", encoding, newline="\r\n")
+    np.testing.assert_array_equal(whole("H.csv"), [[1.5, -2], [0, 0.25]])
+
+
+def test_whole_numbers_and_a_null_antenna_are_channels():
+    quantised = np.random.default_rng(0).integers(-9, 9, (20, 4))
+    for values in (quantised, np.c_[np.ones(12), np.zeros(12), H[:, 0].real.round(3)]):
+        np.savetxt("H.csv", values, "%g", ",")
+        np.testing.assert_allclose(whole("H.csv"), values, rtol=1e-6)
+
+
 @given(st.integers(1, 4), st.integers(1, 4), st.integers(-30, 30), st.sampled_from(",;\t "))
 def test_what_numpy_writes_is_read_back(lines, columns, exponent, delimiter):
     values = gaussian(lines, columns).numpy().astype(complex) * 10.0**exponent
@@ -170,8 +391,19 @@ def test_what_numpy_writes_is_read_back(lines, columns, exponent, delimiter):
         ("1+2i\t3+4i\n\t\n5+6i\t7+8i\n", "line 2 has only empty cells"),
         ('1+2i\n""\n5+6i\n', "line 2 has only empty cells"),
         ("1+2i,,3+4i\n", "a value is missing"),
-        (",0,1\n0,(1+2j),(3+4j)\n1,(1+2j),(3+4j)\n", "column 1 has only real numbers"),
-        ("0,1\n(1+2j),(3+4j)\n", "line 1 has only real numbers"),
+        ("7,1+2i\n3,3+4i\n9,5+6i\n", "column 1 is unlike the others"),
+        ("0.5,0.25\n1+2i,3+4i\n", "line 1 has only real numbers"),
+        ("0,1\n0.5,0.25\n", "may be a heading or a channel"),
+        ("rssi,re0,im0\n-40.5,0.1,0.2\n", r"column 1 \('rssi'\) is unlike the others"),
+        ("".join(f"{label},0.{label}1,0.2\n" for label in (4, 1, 1, 3, 2)), "column 1 is unlike the others"),
+        ("".join(f"0.{time},{time**2}.5,0.2\n" for time in range(5)), "column 1 is unlike the others"),
+        ("0,7,3\n1,4,4\n2,9,1\n", "column 1 is unlike the others"),
+        ("0.1,0.2,0.3\nx,0.5,0.6\n0.7,0.8,0.9\n", "line 2: 'x' is not a number"),
+        ("0.1,x,0.3\n0.4,0.5,0.6\n0.7,0.8,0.9\n", "line 1: 'x' is not a number"),
+        ("0.1,0.2,0.3\n" + "x,0.5,0.6\n" * 3, "line 1 has a number in column 1"),
+        ("re0,im0,re1,im1\n0.1,0.2,,\n", "line 2 has 2 values, where others have 4"),
+        ("0.1,#NUM!,0.3\n" * 3, "'#NUM!' is not a number"),
+        ('"1,234",0.5\n', "thousands separators"),
         ("antenna,gain\n", "no line of numbers"),
     ],
 )

@@ -1,45 +1,51 @@
-"""MATLAB's files. Those before v7.3 are loaded whole. Members are named as in cell.2, struct.H and structs.2.H."""
+"""MATLAB's files. Members are named as in cell.2, struct.H and structs.2.H."""
 
-import math
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from beambench.channels.formats import hdf5
-from beambench.channels.formats.stored import MAX_WHOLE, Stored, check_whole
+from beambench.channels.formats import hdf5, matlab5
+from beambench.channels.formats.stored import Stored
 from beambench.common.errors import BeambenchError
 
-_MAX_BYTES = 16 * MAX_WHOLE
-_ADVICE = "Save it with save(..., '-v7.3'), which is read in chunks."
+MAX_V4_BYTES = 2**30
 
 
-def arrays(path: Path) -> dict[str, Stored]:
+def arrays(path: Path, variables: Sequence[str]) -> dict[str, Stored]:
     from scipy.io import matlab
 
     with path.open("rb") as file:
-        if file.read(19) == b"# Created by Octave":
-            raise BeambenchError(f"{path} is in Octave's text format. Save it again with -v7.")
-    if matlab.matfile_version(str(path))[0] == 2:
-        return hdf5.matlab_arrays(path)
-    if path.stat().st_size > _MAX_BYTES:  # the list of variables does not show what cells and structs hold
-        raise BeambenchError(f"{path} must be loaded whole, and is past the limit of 1 GiB. {_ADVICE}")
-    check_whole(path, sum(math.prod(shape) for _, shape, _ in matlab.whosmat(str(path))), _ADVICE)
-    variables = matlab.loadmat(str(path))
-    return dict(found for name in variables if not name.startswith("__") for found in _members(name, variables[name]))
+        start = file.read(19)
+    if start.startswith((b"# Created by Octave", b"Octave-1-", b"\x1f\x8b")):
+        raise BeambenchError(f"{path} is in a format of Octave's own, or gzipped. Save it again with -v7.")
+    if start.startswith(b"\x89HDF"):
+        raise BeambenchError(f"{path} is HDF5, but not MATLAB's. Rename it to .h5, or save it again with -v7.")
+    if re.fullmatch(rb"[\s\d.eE+-]{19}", start):
+        raise BeambenchError(f"{path} is text, as save -ascii writes it. Rename it to .txt, or save it with -v7.")
+    outermost = [re.split(r"[./{(]", variable.lstrip("/"))[0] for variable in variables] or ["*"]
+
+    def wanted(name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in outermost)
+
+    version = matlab.matfile_version(str(path))[0]
+    if version == 0:
+        return _version_4(path)
+    return hdf5.matlab_arrays(path, wanted) if version == 2 else matlab5.arrays(path, wanted)
 
 
-def _members(name: str, value: Any) -> Iterator[tuple[str, Stored]]:
-    if type(value) is not np.ndarray:  # sparse matrices and objects
-        return
-    if not value.dtype.hasobject:
-        yield name, replace(Stored.of(value), column_major=True)
-        return
-    for number, item in enumerate(value.ravel("F"), 1):
-        if value.dtype.names is None:  # a cell array
-            yield from _members(f"{name}.{number}", item)
-        else:
-            for field in value.dtype.names:
-                yield from _members(f"{name}.{number}.{field}" if value.size > 1 else f"{name}.{field}", item[field])
+def _version_4(path: Path) -> dict[str, Stored]:
+    """It has only matrices, never compressed, and is loaded whole."""
+    from scipy.io import matlab
+
+    if path.stat().st_size > MAX_V4_BYTES:
+        raise BeambenchError(f"{path} is past the limit of 1 GiB for -v4. Save it with -v7.3.")
+    loaded = matlab.loadmat(BytesIO(path.read_bytes()))  # from a file, it would reserve whatever size a header claims
+    return {
+        name: replace(Stored.of(value), column_major=True) if type(value) is np.ndarray else Stored.other("sparse")
+        for name, value in loaded.items()
+    }

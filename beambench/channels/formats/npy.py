@@ -1,56 +1,90 @@
-"""NumPy's .npy, read in slabs, and .npz, of which the chosen array is loaded whole."""
+"""NumPy's .npy and .npz, read in slabs."""
 
 import math
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
-from zipfile import ZipFile
+from typing import IO, Any, NamedTuple
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as layout
 from numpy.typing import NDArray
 
-from beambench.channels.formats.stored import Index, Stored, check_whole, reading, slab
+from beambench.channels.formats.stored import Index, Stored, by_field, reading, slab
+from beambench.channels.formats.unpacked import BLOCK, unpacked
+from beambench.common.errors import BeambenchError
+
+MAX_UNPACKED = 2**32  # bytes of one array of a .npz
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, whether it is column-major, and the type."""
-    numpy: Any = layout  # it has no annotations
-    read = numpy.read_array_header_1_0 if numpy.read_magic(file) == (1, 0) else numpy.read_array_header_2_0
-    shape, column_major, dtype = read(file)
-    return shape, column_major, dtype
+class _Header(NamedTuple):
+    shape: tuple[int, ...]
+    column_major: bool
+    dtype: np.dtype[Any]
+    length: int  # in bytes
+
+    @classmethod
+    def of(cls, file: IO[bytes], size: int) -> "_Header":
+        numpy: Any = layout  # it has no annotations
+        read = numpy.read_array_header_1_0 if numpy.read_magic(file) == (1, 0) else numpy.read_array_header_2_0
+        shape, column_major, dtype = read(file)
+        if min(shape, default=0) < 0:
+            raise ValueError(f"its shape is {shape}")
+        missing = file.tell() + math.prod(shape) * dtype.itemsize - size
+        if missing > 0 and not dtype.hasobject:
+            raise EOFError(f"{missing:,} bytes are missing")
+        return cls(shape, column_major, dtype, file.tell())
+
+    def read(self, file: Path | IO[bytes], start: int, index: Index) -> NDArray[Any]:
+        """Mapped afresh and copied, so that neither the pages nor the open file stay in the process."""
+        if self.dtype.hasobject:
+            raise BeambenchError("Pickled objects are not loaded, since that could run any code.")
+        mapped = np.memmap(file, self.dtype, "r", start + self.length, self.shape, "F" if self.column_major else "C")
+        return np.array(mapped[index])
 
 
 def arrays(path: Path) -> dict[str, Stored]:
     with path.open("rb") as file:
-        shape, column_major, dtype = _header(file)
-        offset = file.tell()
-    missing = offset + math.prod(shape) * dtype.itemsize - path.stat().st_size
-    if missing > 0 and not dtype.hasobject:
-        raise EOFError(f"{missing:,} bytes are missing")
+        header = _Header.of(file, path.stat().st_size)
 
     def read(index: Index) -> NDArray[Any]:
-        """Mapped afresh, so that pages which have been read do not stay in the process."""
         with reading(path):
-            return np.asarray(np.memmap(path, dtype, "r", offset, shape, "F" if column_major else "C")[index])
+            return header.read(path, 0, index)
 
-    return {"": Stored(shape, dtype, read, slab(shape, column_major))}
+    return dict(by_field("", Stored(header.shape, header.dtype, read, slab(header.shape, header.column_major))))
 
 
 def zipped_arrays(path: Path) -> dict[str, Stored]:
-    with ZipFile(path) as archive:
-        members = [member for member in archive.namelist() if member.endswith(".npy")]
-        return {member.removesuffix(".npy"): _zipped(path, archive, member) for member in members}
+    found: dict[str, Stored] = {}
+    with path.open("rb") as file:
+        archive = ZipFile(file)
+        for member in archive.infolist():
+            if member.filename.endswith(".npy") and not member.filename.startswith("__MACOSX/"):
+                found.update(by_field(member.filename.removesuffix(".npy"), _zipped(path, archive, member)))
+    return found
 
 
-def _zipped(path: Path, archive: ZipFile, member: str) -> Stored:
-    with archive.open(member) as file:
-        shape, column_major, dtype = _header(file)
+def _zipped(path: Path, archive: ZipFile, member: ZipInfo) -> Stored:
+    try:
+        with archive.open(member) as file:
+            header = _Header.of(file, member.file_size)
+    except Exception as error:  # it may not be the one that is wanted
+        return Stored.other(f"unreadable: {'it needs a password' if member.flag_bits & 1 else error}")
 
-    @cache
-    def load() -> NDArray[Any]:
-        check_whole(path, math.prod(shape), "Save the array with numpy.save: a .npy file is read in chunks.")
-        with reading(path), np.load(path, allow_pickle=False) as arrays:
-            return np.asarray(arrays[member])
+    def blocks() -> Iterator[bytes]:
+        # A new ZipFile would read the list of members again for each of them.
+        with path.open("rb") as archive.fp, archive.open(member) as file:
+            yield from iter(lambda: file.read(BLOCK), b"")
+            if file.tell() < member.file_size:
+                raise EOFError(f"{member.filename} ends early")
 
-    return Stored(shape, dtype, lambda index: load()[index], slab(shape, column_major))
+    def read(index: Index) -> NDArray[Any]:
+        if member.file_size > MAX_UNPACKED:
+            raise BeambenchError(
+                f"{member.filename} in {path} is past the limit of 4 GiB for an array of a .npz. "
+                "Unzip it, or save it with numpy.save."
+            )
+        with reading(path), unpacked(path, (member.filename, member.CRC), blocks) as (file, start):
+            return header.read(file, start, index)
+
+    return Stored(header.shape, header.dtype, read, slab(header.shape, header.column_major))
