@@ -1,5 +1,6 @@
 """Reads parts of an array that may not fit in memory, a slab at a time."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -147,5 +148,5 @@ def _energy(piece: NDArray[Any], axes: tuple[int, ...]) -> tuple[Any, Any]:
 
 def _cut(span: Span, size: int) -> list[slice]:
     """The parts of the span that each lie in one slab."""
-    edges = [0, *(np.flatnonzero(np.diff(np.floor_divide(span, size))) + 1).tolist(), len(span)]
-    return [slice(*pair) for pair in itertools.pairwise(edges)]
+    edges = {bisect.bisect_left(span, edge) for edge in range(span[0] // size * size, span[-1] + 1, size)}
+    return [slice(*pair) for pair in itertools.pairwise([*sorted(edges), len(span)])]
