@@ -2,14 +2,16 @@
 
 import bisect
 import copy
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from beambench.channels.partition import ALL_TEST, Partition, Parts
 from beambench.channels.picks import pick_by_time, pick_episodes, pick_positions
@@ -21,6 +23,7 @@ from beambench.common.errors import BeambenchError, UnsupportedError
 
 MAX_ROWS = 20_000_000  # episodes times slots: their index is kept in memory
 _USUAL_USERS, _USUAL_MOVING_USERS = 4, 3
+_READ_AHEAD = 2**21  # numbers
 _TIME_BLOCKS = 10  # neighbouring slots are alike, so an interval rests on a few long spans
 _DRAWN_TIME_BLOCKS = 5  # fewer, since each needs a span for every user
 
@@ -85,6 +88,7 @@ class Recording:
         self._known_parts: list[tuple[Rows, Parts]] = []
         self._starts = cache(lambda split, sizes: partition.starts(self._parts(sizes).rows[split], sizes.slots))
         self._turns = cache(self._find_turns)
+        self._read_ahead = lru_cache(1)(self._read)
 
     def _dropped(self, sizes: Sizes) -> Rows:
         return self._lacking(replace(sizes, slots=1, settling=1))
@@ -215,6 +219,17 @@ class Recording:
             yield f"Dropped {dropped:,} of {self._slabs.rows:,} {unit}: a user has no path."
 
     def draw(self, request: Request) -> Channels:
+        if not self._partition.shuffle or request.sizes.slots > 1 or self._draws_users(request.sizes):
+            return Channels(*self._read(request))
+        # Even a few shuffled episodes lie all over the file, so many are read in one pass.
+        count, wanted = max(_READ_AHEAD // math.prod(request.shape), 1), request.episodes
+        parts = []
+        for first in range(wanted.start // count * count, wanted.stop, count):
+            block = self._read_ahead(replace(request, episodes=range(first, min(first + count, request.total))))
+            parts.append([part[max(wanted.start - first, 0) : wanted.stop - first] for part in block])
+        return Channels(*map(torch.cat, zip(*parts, strict=True)))
+
+    def _read(self, request: Request) -> tuple[Tensor, Tensor]:
         sizes, sequences = request.sizes, self._starts(request.split, request.sizes)
         carriers, in_use, *antennas = self._presence.spans(sizes)
         users = np.array([in_use])  # [episode, user]
@@ -235,7 +250,7 @@ class Recording:
             power = np.take_along_axis(power, users[:, None], 2)
         self._require_finite(values, rows, np.broadcast_to(users, (len(rows), users.shape[1])))
         channel = torch.from_numpy(values).movedim(1, 3).flatten(3, 4)
-        return Channels(channel.contiguous(), torch.from_numpy(power).flatten(1))
+        return channel.contiguous(), torch.from_numpy(power).flatten(1)
 
     def _find_turns(self, split: Split, sizes: Sizes) -> Rows:
         """[sequence]: how many users take turns. The one after those in use joins in where it has a channel."""

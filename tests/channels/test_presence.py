@@ -230,3 +230,14 @@ def test_a_shuffle_stays_within_the_owners_parts():
 def test_a_split_that_would_leak_or_cannot_be_kept_is_refused(axes, settings, task, message):
     with pytest.raises(beambench.BeambenchError, match=message):
         run(recorded(counted(60), axes, **settings), **task)
+
+
+def test_shuffled_episodes_are_read_many_at_a_time(monkeypatch):
+    monkeypatch.setattr("beambench.channels.recording._READ_AHEAD", 40)
+    array, reads = counted(100), []
+    stored = Stored(array.shape, array.dtype, lambda index: reads.append(index) or array[index], array.shape)
+    loader = Loader.open(recorded(stored, "episode antenna", ALL, shuffle=True), "test", beambench.Sizes(1, 1), 0, 90)
+    reads.clear()
+    drawn = torch.cat([loader.part(range(first, first + 3)).draw()[0] for first in range(0, 90, 3)])
+    np.testing.assert_array_equal(drawn.real.flatten(), np.random.RandomState(0).permutation(100)[:90] + 1)
+    assert len(reads) == 3 * 2  # the values and the gains
