@@ -4,6 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -274,3 +275,18 @@ def test_the_note_names_the_conjugated_ends_of_a_link(command, ends):
     savemat("F.mat", answers | {"id": problems["id"], "settings": problems["settings"]})
     notes = beambench.run({"name": "file", "path": "F.mat"}, metrics=[]).record.notes or []
     assert [note.partition(" in F.mat")[0] for note in notes] == [f"The conjugate of {' and '.join(ends)}"] * bool(ends)
+
+
+def test_settings_come_back_in_a_v73_file(command):
+    command("export", "p.npz", *BOARD)
+    answers, settings = numpy_answers(), str(np.load("p.npz")["settings"])
+    with h5py.File("F.mat", "w", userblock_size=512) as file:  # MATLAB writes the axes in reverse, and text as UTF-16
+        file["F"] = np.ascontiguousarray(answers["F"].swapaxes(2, 3), complex).view([("real", float), ("imag", float)])
+        file["id"], file["settings"] = answers["id"], np.frombuffer(settings.encode("utf-16-le"), "<u2")[:, None]
+        for name, kind in {"F": "double", "id": "double", "settings": "char"}.items():
+            file[name].attrs["MATLAB_class"] = np.bytes_(kind)
+        file["settings"].attrs["MATLAB_int_decode"] = 2
+    with Path("F.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    result = beambench.run({"name": "file", "path": "F.mat"}, metrics=[])
+    np.testing.assert_allclose(result.values["sum_rate"], quick_run().values["sum_rate"], rtol=1e-5)
