@@ -1,5 +1,6 @@
 """Which subcarriers and rows of a recorded array hold a channel."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +46,7 @@ class Presence:
                 f"power. Choose from {runs(self.band, _LISTED)}, or set dataset.band=[first,last] to use it anyway."
             )
         self.carriers, self._holed = self.band[self.band >= first], survey.holed
+        self._lacking: dict[Sizes, Rows] = {}
 
     def note(self) -> str | None:
         subcarriers = self._slabs.length["subcarrier"]
@@ -63,8 +65,11 @@ class Presence:
 
     def lacking(self, sizes: Sizes) -> Rows:
         """The rows in which a user has no channel, as far as a task of these sizes sees."""
-        doubtful = self._doubtful(sizes.users)
-        return doubtful[~self._slabs.each_user_has(is_channel, doubtful, *self.spans(sizes))]
+        sizes = replace(sizes, slots=1, settling=1)
+        if sizes not in self._lacking:
+            doubtful = self._doubtful(sizes.users)
+            self._lacking[sizes] = doubtful[~self._slabs.each_user_has(is_channel, doubtful, *self.spans(sizes))]
+        return self._lacking[sizes]
 
     @cached_property
     def first_dropped(self) -> Rows:

@@ -1,29 +1,24 @@
-"""The one sampler that splits a recorded array, cuts it into episodes and groups its positions into users."""
+"""What a source says of a recorded array: its sizes, its identity, its splits and what a task leaves out."""
 
 import bisect
 import copy
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from beambench.channels.partition import ALL_TEST, Partition, Parts
-from beambench.channels.picks import pick_by_time, pick_episodes, pick_positions
+from beambench.channels.partition import ALL_TEST, Partition
 from beambench.channels.presence import Presence, runs
-from beambench.channels.slabs import AXES, AxisName, Rows, Slabs, Sliceable
+from beambench.channels.sampler import Sampler
+from beambench.channels.slabs import AxisName, Slabs, Sliceable
 from beambench.channels.source import Channels, Description, Request, Sizes, Split, SplitSize
 from beambench.channels.strips import Strips
 from beambench.common.errors import BeambenchError, UnsupportedError
 
 MAX_ROWS = 20_000_000  # episodes times slots: their index is kept in memory
 _USUAL_USERS, _USUAL_MOVING_USERS = 4, 3
-_READ_AHEAD = 2**21  # numbers
 _TIME_BLOCKS = 10  # neighbouring slots are alike, so an interval rests on a few long spans
 _DRAWN_TIME_BLOCKS = 5  # fewer, since each needs a span for every user
 
@@ -75,37 +70,18 @@ class Recording:
         partition = Partition(length, split, fewest, breaks, strips, shuffle and self._slabs.rows > 1, owners_split)
         self._continuous = partition.continuous
         self._presence = Presence(self._slabs, subcarrier, band)
-        self._lacking = cache(self._presence.lacking)
-        self._set_partition(partition)
+        self._sampler = Sampler(self._slabs, self._presence, partition, self._pooled)
         # Defaults are chosen before a task's sizes are known: for all users, unless one is never there.
         self._usual = Sizes(length["user"], length["antenna"])
-        if len(self._dropped(self._usual)) == self._slabs.rows:
+        if len(self._presence.lacking(self._usual)) == self._slabs.rows:
             self._usual = Sizes(1, length["antenna"])
-        self.split = self._parts(self._usual).shares
-
-    def _set_partition(self, partition: Partition) -> None:
-        self._partition = partition
-        self._known_parts: list[tuple[Rows, Parts]] = []
-        self._starts = cache(lambda split, sizes: partition.starts(self._parts(sizes).rows[split], sizes.slots))
-        self._turns = cache(self._find_turns)
-        self._read_ahead = lru_cache(1)(self._read)
-
-    def _dropped(self, sizes: Sizes) -> Rows:
-        return self._lacking(replace(sizes, slots=1, settling=1))
-
-    def _parts(self, sizes: Sizes) -> Parts:
-        """Sizes that drop the same rows share them, since the index of a long file is large."""
-        dropped = self._dropped(sizes)
-        for known, parts in self._known_parts:
-            if known is dropped or np.array_equal(known, dropped):
-                return parts
-        self._known_parts.append((dropped, self._partition.parts(dropped)))
-        return self._known_parts[-1][1]
+        self.split = self._sampler.parts(self._usual).shares
 
     def fold(self, index: int, count: int) -> Self:
         """One of `count` consecutive runs is the test. The rest is shared out as `split` has it, or else 80 to 20."""
         folded = copy.copy(self)
-        folded._set_partition(replace(self._partition, fold=(index, count)))
+        partition = replace(self._sampler.partition, fold=(index, count))
+        folded._sampler = Sampler(self._slabs, self._presence, partition, self._pooled)
         return folded
 
     def identity(self) -> dict[str, Any]:
@@ -113,24 +89,21 @@ class Recording:
         return {"subcarrier": int(self._presence.carriers[0]) + 1} | self._unusual()
 
     def _unusual(self) -> dict[str, Any]:
-        band, owners = self._presence.band, self._partition.owners
+        band, owners = self._presence.band, self._sampler.partition.owners
         found = {
             "subcarriers": len(band) < self.length["subcarrier"] and runs(band),
-            "shuffle": self._partition.shuffle,
+            "shuffle": self._sampler.partition.shuffle,
             "owners_split": owners and list(owners),
         }
         return {key: value for key, value in found.items() if value}
 
     def _further_identity(self, sizes: Sizes) -> dict[str, Any]:
-        found, shares = self._unusual(), self._parts(sizes).shares
-        if not np.array_equal(self._dropped(sizes), self._presence.first_dropped):
+        found, shares = self._unusual(), self._sampler.parts(sizes).shares
+        if not np.array_equal(self._presence.lacking(sizes), self._presence.first_dropped):
             found["drops"] = "zero or NaN in use"
         if shares != self.split:
             found["split"] = list(shares)
         return found
-
-    def _draws_users(self, sizes: Sizes) -> bool:
-        return self._pooled and sizes.users > 1
 
     def describe(self) -> Description:
         """The sizes that the data fixes."""
@@ -148,7 +121,7 @@ class Recording:
 
     def _usual_slots(self) -> int:
         """The most slots that leave five separate test episodes. If that is under 12, up to 12 that leave two."""
-        rows, starts = self._parts(self._usual).rows["test"], self._partition.starts
+        rows, starts = self._sampler.parts(self._usual).rows["test"], self._sampler.partition.starts
 
         def longest(episodes: int) -> int:
             needed = episodes * (_USUAL_MOVING_USERS if self._pooled else 1)
@@ -158,12 +131,12 @@ class Recording:
         return max(longest(5), min(longest(2), 12), 1)
 
     def split_size(self, split: Split, sizes: Sizes) -> SplitSize:
-        if len(self._dropped(sizes)) == self._slabs.rows:
+        if len(self._presence.lacking(sizes)) == self._slabs.rows:
             raise self._nothing_left()
-        parts = self._parts(sizes)
-        count, needed = len(self._starts(split, sizes)), sizes.users if self._pooled else 1
+        parts = self._sampler.parts(sizes)
+        count, needed = len(self._sampler.starts(split, sizes)), sizes.users if self._pooled else 1
         if split == "test" and len(parts.rows[split]) and count < needed:
-            could_test_more = parts.shares != ALL_TEST and not self._partition.owners
+            could_test_more = parts.shares != ALL_TEST and not self._sampler.partition.owners
             remedies = {
                 "'dataset.split=[0,0,1]', which tests on everything": could_test_more,
                 f"task.users={count}": count > 0,
@@ -173,7 +146,7 @@ class Recording:
                 f"The test split has {count} {self._unit(sizes)}, and an episode needs {needed}. "
                 f"Set {', or '.join(remedy for remedy, helps in remedies.items() if helps)}."
             )
-        if self._draws_users(sizes):
+        if self._sampler.draws_users(sizes):
             return SplitSize(positions=min(count, _DRAWN_TIME_BLOCKS * sizes.users) if self._continuous else count)
         return SplitSize(count, positions=min(count, _TIME_BLOCKS) * sizes.users if self._continuous else None)
 
@@ -194,7 +167,7 @@ class Recording:
     def notes(self, sizes: Sizes) -> Iterator[str]:
         """What a task of these sizes leaves out, and how its episodes are made."""
         length, unit = self.length, self._unit(sizes)
-        if self._parts(sizes).too_small:
+        if self._sampler.parts(sizes).too_small:
             yield "Too small to split, so all of it is tested and nothing is tuned. dataset.split overrides that."
         if left_out := self._presence.note():
             yield left_out
@@ -211,66 +184,15 @@ class Recording:
         if self._continuous:
             how = f"Cuts its {length['slot']:,} slots into" if sizes.slots > 1 else "Takes its slots as"
             yield f"{how} {unit}. The interval holds for this one recording only."
-        if self._draws_users(sizes):
-            yield f"Draws the test users from {len(self._starts('test', sizes)):,} {unit}."
-        dropped = len(self._dropped(sizes))
+        if self._sampler.draws_users(sizes):
+            yield f"Draws the test users from {len(self._sampler.starts('test', sizes)):,} {unit}."
+        dropped = len(self._presence.lacking(sizes))
         if dropped:
             unit = "slots" if length["slot"] > 1 else unit
             yield f"Dropped {dropped:,} of {self._slabs.rows:,} {unit}: a user has no path."
 
     def draw(self, request: Request) -> Channels:
-        if not self._partition.shuffle or request.sizes.slots > 1 or self._draws_users(request.sizes):
-            return Channels(*self._read(request))
-        # Even a few shuffled episodes lie all over the file, so many are read in one pass.
-        count, wanted = max(_READ_AHEAD // math.prod(request.shape), 1), request.episodes
-        parts = []
-        for first in range(wanted.start // count * count, wanted.stop, count):
-            block = self._read_ahead(replace(request, episodes=range(first, min(first + count, request.total))))
-            parts.append([part[max(wanted.start - first, 0) : wanted.stop - first] for part in block])
-        return Channels(*map(torch.cat, zip(*parts, strict=True)))
-
-    def _read(self, request: Request) -> tuple[Tensor, Tensor]:
-        sizes, sequences = request.sizes, self._starts(request.split, request.sizes)
-        carriers, in_use, *antennas = self._presence.spans(sizes)
-        users = np.array([in_use])  # [episode, user]
-        if self._draws_users(sizes):
-            starts = sequences[(pick_by_time if self._continuous else pick_positions)(request, len(sequences))]
-        elif request.redraw:  # it also rotates the users, since they may have stood still
-            turns = self._turns(request.split, sizes)
-            picked = pick_episodes(request, len(sequences), turns.max(initial=1))
-            starts, users = sequences[picked, None], (users + request.redraw) % turns[picked, None]
-        else:
-            starts = sequences[pick_episodes(request, len(sequences), sizes.users), None]
-        rest, rows = (range(users.max() + 1), *antennas), starts[..., None] + request.slots
-        # Both start [episode, position, slot], and either `position` or `user` has length 1.
-        values = self._slabs.values(rows, carriers, *rest)
-        power = self._slabs.power(starts[..., None] + np.arange(sizes.settling), self._presence.band, *rest).mean(2)
-        if request.redraw:
-            values = np.take_along_axis(values, users[:, None, None, None, :, None, None], 4)
-            power = np.take_along_axis(power, users[:, None], 2)
-        self._require_finite(values, rows, np.broadcast_to(users, (len(rows), users.shape[1])))
-        channel = torch.from_numpy(values).movedim(1, 3).flatten(3, 4)
-        return channel.contiguous(), torch.from_numpy(power).flatten(1)
-
-    def _find_turns(self, split: Split, sizes: Sizes) -> Rows:
-        """[sequence]: how many users take turns. The one after those in use joins in where it has a channel."""
-        starts = self._starts(split, sizes)
-        if sizes.users >= self.length["user"]:
-            return np.full(len(starts), sizes.users)
-        rows = starts[:, None] + np.arange(sizes.slots)
-        return np.asarray(sizes.users + self._presence.has_next_user(rows.ravel(), sizes).reshape(rows.shape).all(1))
-
-    def _require_finite(self, values: NDArray[np.complex128], rows: Rows, users: Rows) -> None:
-        if np.isfinite(values).all():
-            return
-        episode, position, slot, carrier, user, *antennas = np.argwhere(~np.isfinite(values))[0]
-        row = divmod(rows[episode, position, slot], self.length["slot"])
-        index = zip(AXES, (*row, self._presence.carriers[carrier], users[episode, user], *antennas), strict=True)
-        where = ", ".join(f"{axis} {at + 1}" for axis, at in index if self.length[axis] > 1)
-        raise BeambenchError(
-            f"The dataset holds NaN or infinity at {where} (counting from 1). "
-            "Remove that channel, or set all of it to zero or NaN to have it dropped."
-        )
+        return self._sampler.draw(request)
 
 
 def _uses(axis: AxisName, first: int, last: int, length: int) -> str:

@@ -233,7 +233,7 @@ def test_a_split_that_would_leak_or_cannot_be_kept_is_refused(axes, settings, ta
 
 
 def test_shuffled_episodes_are_read_many_at_a_time(monkeypatch):
-    monkeypatch.setattr("beambench.channels.recording._READ_AHEAD", 40)
+    monkeypatch.setattr("beambench.channels.sampler._READ_AHEAD", 40)
     array, reads = counted(100), []
     stored = Stored(array.shape, array.dtype, lambda index: reads.append(index) or array[index], array.shape)
     loader = Loader.open(recorded(stored, "episode antenna", ALL, shuffle=True), "test", beambench.Sizes(1, 1), 0, 90)
