@@ -87,4 +87,24 @@ class Parameters:
     @classmethod
     def of(cls, folder: Path) -> "Parameters":
         files = _params_files(folder)
+        if not files:
+            _refuse_other_formats(folder)
         return cls(files[0].read_bytes() if files else b"", str(folder))
+
+
+def _refuse_other_formats(folder: Path) -> None:
+    def has(*patterns: str) -> bool:
+        return any(any(folder.glob(f"{depth}{pattern}")) for pattern in patterns for depth in ("", "*/"))
+
+    if has("BS*_UE*.mat", "*.CIR.mat", "*.params.mat"):
+        raise beambench.BeambenchError(
+            f"{folder} is a scenario of DeepMIMO v3 or older, and only v4 is read. Download its v4 form with "
+            "`beambench fetch NAME`. Or let DeepMIMO's MATLAB generator make the channels, save them, and give "
+            "dataset=file 'dataset.variable=DeepMIMO_dataset.1.user.*.channel'."
+        )
+    if has("*.setup", "*.p2m"):
+        raise beambench.BeambenchError(
+            f"{folder} is raw output of Wireless InSite. Convert the project's folder, which has the .setup file, in "
+            "Python: import deepmimo; deepmimo.convert('FOLDER', scenario_name='mine', vis_scene=False). "
+            "Then give dataset.path=deepmimo_scenarios/mine."
+        )

@@ -208,6 +208,22 @@ def test_damaged_parameters_are_an_error(old, new):
         run_on("street")
 
 
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("BS1_UE_0-1024.mat", "v3 or older.*beambench fetch"),
+        ("O1_60/O1_60.1.CIR.mat", "v3 or older.*dataset=file"),
+        ("street.setup", r"Wireless InSite.*deepmimo\.convert"),
+        ("study/street.paths.t001_01.r002.p2m", "Wireless InSite"),
+    ],
+)
+def test_a_folder_of_another_format_is_named(file, message):
+    Path("street", file).parent.mkdir(parents=True)
+    Path("street", file).touch()
+    with pytest.raises(beambench.BeambenchError, match=message):
+        run_on("street")
+
+
 def test_a_truncated_matrix_is_named():
     file = make_scenario("street", suffix=".mat") / "delay_t002_tx000_r000.mat"
     file.write_bytes(file.read_bytes()[:-100])
