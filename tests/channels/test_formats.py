@@ -272,6 +272,16 @@ def test_zstandard_is_read():
     np.testing.assert_array_equal(read("H.h5"), H)
 
 
+def test_records_whose_fields_would_overlap_in_memory_are_not_read():
+    odd, record = h5py.h5t.IEEE_F64LE.copy(), h5py.h5t.create(h5py.h5t.COMPOUND, 16)
+    odd.set_ebias(3000)
+    record.insert(b"re", 0, odd)
+    record.insert(b"im", 8, h5py.h5t.IEEE_F64LE)
+    with h5py.File("H.h5", "w") as file:
+        h5py.h5d.create(file.id, b"H", record, h5py.h5s.create_simple((4,)))
+    assert listed("H.h5") == {"H": "(a type that NumPy lacks)"}
+
+
 def test_a_filter_that_is_lacking_is_named():
     with h5py.File("H.h5", "w") as file:
         file["H"] = H
@@ -366,6 +376,21 @@ def test_a_spreadsheets_encodings_are_read(encoding):
     np.testing.assert_array_equal(whole("H.csv"), [[1.5, -2], [0, 0.25]])
 
 
+def test_a_line_of_totals_is_no_channel():
+    np.testing.assert_array_equal(table("id,I,Q\na,1.5,2\nb,3,4\nTotal,4.5,6\n"), [[1.5, 2], [3, 4]])
+    assert "Skipped the totals from line 4." in read_arrays(Path("H.csv"))[""].notes
+
+
+def test_a_header_that_claims_gigabytes_is_not_believed():
+    Path("H.npy").write_bytes(b"\x93NUMPY\x02\x00" + struct.pack("<I", 2**32 - 1) + bytes(100))
+    tracemalloc.start()
+    with pytest.raises(beambench.BeambenchError, match="damaged"):
+        read_arrays(Path("H.npy"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7
+
+
 def test_whole_numbers_and_a_null_antenna_are_channels():
     quantised = np.random.default_rng(0).integers(-9, 9, (20, 4))
     for values in (quantised, np.c_[np.ones(12), np.zeros(12), H[:, 0].real.round(3)]):
@@ -403,6 +428,9 @@ def test_what_numpy_writes_is_read_back(lines, columns, exponent, delimiter):
         ("0.1,0.2,0.3\n" + "x,0.5,0.6\n" * 3, "line 1 has a number in column 1"),
         ("re0,im0,re1,im1\n0.1,0.2,,\n", "line 2 has 2 values, where others have 4"),
         ("0.1,#NUM!,0.3\n" * 3, "'#NUM!' is not a number"),
+        ("0.1,(0.2)\n0.3,0.4\n", r"'\(0.2\)' is not a number"),
+        ("ca. 0.1,0.2,0.3\n0.4,0.5,0.6\n", "line 1: 'ca. 0.1' is not a number"),
+        ("im0,re0\n0.1,0.2\n", "imaginary part before its real part"),
         ('"1,234",0.5\n', "thousands separators"),
         ("antenna,gain\n", "no line of numbers"),
     ],

@@ -1,6 +1,8 @@
 """Tells a table's channels from its labels and indices. Where that is in doubt, it says so."""
 
 import re
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +28,21 @@ def is_part(name: str) -> bool:
     return bool(_PART.fullmatch(name[:100]))
 
 
+def _parts(names: Iterable[str | None]) -> str:
+    """A letter for each name of a part: r for real or in-phase, and i for imaginary or quadrature."""
+    words = [found[2].lower() for name in names if (found := _PART.fullmatch((name or "")[:100]))]
+    real = ("i",) if "q" in words else ("r", "re", "real")
+    return "".join("r" if word in real else "i" for word in words)
+
+
 def channel_columns(
     path: Path, table: NDArray[Any], is_complex: NDArray[np.bool_], columns: list[int], names: list[str]
 ) -> NDArray[np.bool_]:
     """Which columns of `table` hold channels. `columns` are their places in the file, and `names` its header."""
     values, lines = table.real, len(table)
     headed = [names[column] if names else None for column in columns]
-    named = np.array([is_part(name or "") and not (name == "i" and "q" not in names) for name in headed])
+    named = np.array([is_part(name or "") for name in headed])
+    named[0] &= headed[0] != "i" or "q" in names  # a counter, unless it is the in-phase part
     with np.errstate(all="ignore"):
         steps = np.diff(values, axis=0)
         counts = (steps == 1).all(0) & (lines > 2)
@@ -54,6 +64,12 @@ def channel_columns(
         raise BeambenchError(
             f"{path}, column {_called(columns[(doubtful & ~index).argmax()], names)} is unlike the others, so it may "
             f"be an index or a label. Remove it, or name it 'label' in a header. If it holds channels, {cure}."
+        )
+    parts = _parts(compress(headed, ~index))
+    if not is_complex.any() and {*parts} == {"r", "i"} and not re.fullmatch("(ri)+r?|r+i+", parts):
+        raise BeambenchError(
+            f"{path} has an imaginary part before its real part, or the parts in no regular order. "
+            "Order the columns as re0,im0,re1,im1 or as re0,re1,im0,im1."
         )
     if index.all():
         raise BeambenchError(f"{path} has only an index. Write each channel as a+bi, or in two columns.")

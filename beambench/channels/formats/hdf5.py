@@ -120,6 +120,8 @@ def _stored(path: Path, dataset: Any) -> Stored:
         shape, dtype = dataset.shape or (), dataset.dtype
     except (TypeError, ValueError):
         return Stored.other("a type that NumPy lacks")
+    if sum(dtype[field].itemsize for field in dtype.names or ()) > dtype.itemsize:  # h5py would write past its buffer
+        return Stored.other("a type that NumPy lacks")
     if dtype.hasobject:
         return Stored.other("text, references or rows of varying length")
     layout = dataset.get_create_plist()

@@ -1,6 +1,7 @@
 """MATLAB's files. Members are named as in cell.2, struct.H and structs.2.H."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -44,7 +45,8 @@ def _version_4(path: Path) -> dict[str, Stored]:
 
     if path.stat().st_size > MAX_V4_BYTES:
         raise BeambenchError(f"{path} is past the limit of 1 GiB for -v4. Save it with -v7.3.")
-    loaded = matlab.loadmat(BytesIO(path.read_bytes()))  # from a file, it would reserve whatever size a header claims
+    with warnings.catch_warnings(action="error", category=UserWarning), np.errstate(all="ignore"):
+        loaded = matlab.loadmat(BytesIO(path.read_bytes()))  # from a file, it would reserve whatever size is claimed
     return {
         name: replace(Stored.of(value), column_major=True) if type(value) is np.ndarray else Stored.other("sparse")
         for name, value in loaded.items()

@@ -1,7 +1,9 @@
 """NumPy's .npy and .npz, read in slabs."""
 
 import math
+import warnings
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from zipfile import ZipFile, ZipInfo
@@ -15,6 +17,7 @@ from beambench.channels.formats.unpacked import BLOCK, unpacked
 from beambench.common.errors import BeambenchError
 
 MAX_UNPACKED = 2**32  # bytes of one array of a .npz
+_LONGEST_HEADER = 2**15
 
 
 class _Header(NamedTuple):
@@ -26,14 +29,16 @@ class _Header(NamedTuple):
     @classmethod
     def of(cls, file: IO[bytes], size: int) -> "_Header":
         numpy: Any = layout  # it has no annotations
-        read = numpy.read_array_header_1_0 if numpy.read_magic(file) == (1, 0) else numpy.read_array_header_2_0
-        shape, column_major, dtype = read(file)
+        start = BytesIO(file.read(_LONGEST_HEADER))  # from the file, NumPy would reserve whatever length is claimed
+        read = numpy.read_array_header_1_0 if numpy.read_magic(start) == (1, 0) else numpy.read_array_header_2_0
+        with warnings.catch_warnings(action="ignore"):  # about Python 2's spelling
+            shape, column_major, dtype = read(start, max_header_size=_LONGEST_HEADER)
         if min(shape, default=0) < 0:
             raise ValueError(f"its shape is {shape}")
-        missing = file.tell() + math.prod(shape) * dtype.itemsize - size
+        missing = start.tell() + math.prod(shape) * dtype.itemsize - size
         if missing > 0 and not dtype.hasobject:
             raise EOFError(f"{missing:,} bytes are missing")
-        return cls(shape, column_major, dtype, file.tell())
+        return cls(shape, column_major, dtype, start.tell())
 
     def read(self, file: Path | IO[bytes], start: int, index: Index) -> NDArray[Any]:
         """Mapped afresh and copied, so that neither the pages nor the open file stay in the process."""

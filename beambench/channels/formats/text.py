@@ -26,6 +26,7 @@ _SPELLING = str.maketrans({"−": "-", "\xa0": " ", "\u200b": None, "\ufeff": No
 _SPACED_SIGN = re.compile(r"(?<! ) *+([+-]) +")
 _UNIT = re.compile(r" ?\*?[iIJ](?=\)?$)")
 _IMAGINARY = re.compile(r"[\d.] ?\*?[ij]\)?$", re.IGNORECASE)
+_TOTAL = re.compile(r"""[\s,;"]*+((grand )?total|sum|mean|average)(\W|$)""", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d?-\d\d?|\d\d?[.-]\d\d?[.-]\d\d(\d\d)?")
 _SPOILT = re.compile(r"(?=.*\d)(?![deij])([^\w:/]|[\ddeij])++|#.*[!?]|#?n/?a|null", re.IGNORECASE)
 
@@ -34,6 +35,9 @@ def arrays(path: Path) -> dict[str, Stored]:
     """[line, column], without blank lines, comments, the headings above the numbers, labels and indices."""
     lines = _lines(path)
     filled = [index for index, line in enumerate(lines) if not _SKIPPED.match(line)]
+    totals = []
+    while filled and _TOTAL.match(lines[filled[-1]]):
+        totals.append(filled.pop() + 1)
     last = [lines[index] for index in reversed(filled[-3:])]  # they show what a line of the table looks like
     delimiter = max(_DELIMITERS, key=lambda mark: sum(_count(_cells(line, mark)) for line in last))
     model = max((_cells(line, delimiter) for line in last), key=_count, default=[])
@@ -66,6 +70,8 @@ def arrays(path: Path) -> dict[str, Stored]:
     doubtful = [str(number) for number, cells in headings.items() if 2 * _count(cells) >= len(cells) > 0]
     if doubtful:
         notes += (f"Took line {', '.join(doubtful[:5])} for a heading.",)
+    if totals:
+        notes += (f"Skipped the totals from line {totals[-1]:,}.",)
     return {"": replace(Stored.of((table if imaginary.any() else table.real).compress(kept, 1)), notes=notes)}
 
 
@@ -94,8 +100,10 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _number(cell: str) -> complex | None:
     """A comma that does not separate cells is a decimal comma."""
+    if "_" in cell or (cell.startswith("(") and cell[-2:-1] not in "ijIJ"):  # to a spreadsheet, (1.5) is -1.5
+        return None
     try:
-        return None if "_" in cell else complex(_UNIT.sub("j", cell.replace(",", ".")))
+        return complex(_UNIT.sub("j", cell.replace(",", ".")))
     except ValueError:
         return None
 
@@ -130,6 +138,8 @@ def _has_words(cells: list[str], model: list[str]) -> bool:
     """Whether words stand in the place of numbers, in a way that one slip in a line of the table would not explain."""
     labels = {column for column, cell in enumerate(model) if cell and not _is_value(cell)}
     words = [column for column, cell in enumerate(cells) if cell and column not in labels and not _is_value(cell)]
+    if len(words) == 1 and len(cells) >= len(model) > 2:
+        return words == [0] and all(cell.isdigit() for cell in cells[1:])
     return bool(words) and (words[0] == 0 or len(words) > 1 or len(cells) < len(model) or len(model) == 1)
 
 
