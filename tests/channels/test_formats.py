@@ -333,6 +333,7 @@ def table(content):
         " (1.5-2j) (-2.5e-01+1.0e-07j)\n (0+3j) (4-1j)\n",
         "\ufeffRun 3\r\n\r\n;\r\nant1;ant2\r\n1,5-2i;-0,25+1E-07i\r\n\r\n3i;4-i\r\n;\r\n",
         '% a comment\n"1.5 - 2i"\t"−0.25 + 1e-7i"\t\n# another\n0 + 3i\t4+-1*I\t\n',
+        "GHz 2.4 2.5 2.6\n1.5-2i,-0.25+1e-07i\n0+3i,4-1i",
         "   1.5000 - 2.0000i  -0.2500 + 1e-7i\n   0.0000 + 3.0000i   4.0000 - 1.0000i\n",
     ],
 )
@@ -355,6 +356,8 @@ def test_a_table_may_be_spelled_in_many_ways(content):
         ("", "{count},", 1),
         ("", "2024-01-0{count},12:00:0{count},", 2),
         ("2024 campaign, 3.5 GHz\n\n{names}", "", 0),
+        ("Run 3, hall, east, west, door, day 2", "", 0),
+        ("Date,2024-01-05,by,Bo,Lund", "", 0),
         ("2024\nCarrier,3.5e9", "", 0),
         ("8 antennas\n,{names}", ",", 0),
     ],
@@ -374,6 +377,11 @@ def test_headings_labels_and_indices_are_skipped_and_counted(header, label, skip
 def test_a_spreadsheets_encodings_are_read(encoding):
     Path("H.csv").write_text("Büro;Re;Im\nTür;1,5;-2\nSüd;0;0,25\n", encoding, newline="\r\n")
     np.testing.assert_array_equal(whole("H.csv"), [[1.5, -2], [0, 0.25]])
+
+
+def test_a_lone_i_is_a_number_among_complex_ones():
+    np.testing.assert_array_equal(table("h1,h2\ni,1+2i\n"), [[1j, 1 + 2j]])
+    np.testing.assert_array_equal(table("i,re,im\n0,0.5,2\n1,3,4\n2,5,6\n"), [[0.5, 2], [3, 4], [5, 6]])
 
 
 def test_a_line_of_totals_is_no_channel():
@@ -430,6 +438,8 @@ def test_what_numpy_writes_is_read_back(lines, columns, exponent, delimiter):
         ("0.1,#NUM!,0.3\n" * 3, "'#NUM!' is not a number"),
         ("0.1,(0.2)\n0.3,0.4\n", r"'\(0.2\)' is not a number"),
         ("ca. 0.1,0.2,0.3\n0.4,0.5,0.6\n", "line 1: 'ca. 0.1' is not a number"),
+        ("ca. 1+2i\n3+4i\n", "line 1 has a number in column 2"),
+        ("time,h\n1+2i,3+4i\n0,5+6i\n", "line 2 has a number in column 1"),
         ("im0,re0\n0.1,0.2\n", "imaginary part before its real part"),
         ('"1,234",0.5\n', "thousands separators"),
         ("antenna,gain\n", "no line of numbers"),

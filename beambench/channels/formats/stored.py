@@ -107,7 +107,7 @@ def _picked(
     axes = len(array.shape)
 
     def read(index: Index) -> NDArray[Any]:
-        return pick(array[index[:axes]])[(..., *index[axes:])]
+        return pick(array[index[:axes]])[(slice(None),) * axes + index[axes:]]
 
     tile = slab(array.shape + inner) if inner else array.slab
     return replace(array, shape=array.shape + inner, dtype=dtype, read=read, slab=tile)

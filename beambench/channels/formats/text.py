@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,8 @@ _EMPTY_CELLS = re.compile(r"""\s*+[,;"][\s,;"]*""")
 _SPELLING = str.maketrans({"−": "-", "\xa0": " ", "\u200b": None, "\ufeff": None})
 _SPACED_SIGN = re.compile(r"(?<! ) *+([+-]) +")
 _UNIT = re.compile(r" ?\*?[iIJ](?=\)?$)")
-_IMAGINARY = re.compile(r"[\d.] ?\*?[ij]\)?$", re.IGNORECASE)
-_TOTAL = re.compile(r"""[\s,;"]*+((grand )?total|sum|mean|average)(\W|$)""", re.IGNORECASE)
+_IMAGINARY = re.compile(r"(^\(?|[+-])(\d[\d.,e]*+|\.\d++) ?\*?[ij]\)?$", re.IGNORECASE)
+_TOTAL = re.compile(r"""[\s,;"]*+((grand )?total|sum|mean|average)([:" ]*[,;\t|]| +[-+(]?\d+\.)""", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d?-\d\d?|\d\d?[.-]\d\d?[.-]\d\d(\d\d)?")
 _SPOILT = re.compile(r"(?=.*\d)(?![deij])([^\w:/]|[\ddeij])++|#.*[!?]|#?n/?a|null", re.IGNORECASE)
 
@@ -39,20 +40,19 @@ def arrays(path: Path) -> dict[str, Stored]:
     while filled and _TOTAL.match(lines[filled[-1]]):
         totals.append(filled.pop() + 1)
     last = [lines[index] for index in reversed(filled[-3:])]  # they show what a line of the table looks like
-    delimiter = max(_DELIMITERS, key=lambda mark: sum(_count(_cells(line, mark)) for line in last))
-    model = max((_cells(line, delimiter) for line in last), key=_count, default=[])
+    delimiter = max(_DELIMITERS, key=lambda mark: [_count(_cells(line, mark)) for line in last])
+    model = max((_cells(line, delimiter) for line in last), key=_likeness, default=[])
     first = next((index for index in filled if not _is_heading(_cells(lines[index], delimiter), model)), None)
     if first is None or not any(map(_is_value, model)):
         raise BeambenchError(f"{path} has no line of numbers. Write each channel as a+bi, or in two columns.")
 
     headings = {index + 1: _cells(lines[index], delimiter) for index in filled if index < first}
-    fitting = [cells for cells in headings.values() if len(cells) >= len(model) and delimiter != " "]
-    names = next((cells for cells in reversed(headings.values()) if len(cells) == len(model)), [*fitting, []][0])
+    names = _header(list(headings.values()), len(model))
     columns = _number_columns(model, names)
     if not columns:
         raise BeambenchError(f"{path} has only labels. Give the channels' columns other names, such as re0 and im0.")
     table, imaginary = _numbers(_rows(path, lines, range(first, filled[-1] + 1), delimiter), columns, names)
-    kept = channel_columns(path, table, imaginary.any(0), columns, names)
+    kept = channel_columns(path, table, np.asarray(imaginary.any(0)), columns, names)
     if imaginary.any() and not imaginary[0].any() and np.isfinite(table[0, kept]).any() and table[0, kept].any():
         raise BeambenchError(
             f"{path}, line {first + 1} has only real numbers, so it may be a heading. "
@@ -122,15 +122,24 @@ def _count(cells: list[str]) -> int:
     return sum(map(_is_number, cells))
 
 
+def _is_complex(cells: list[str]) -> bool:
+    return any(map(_IMAGINARY.search, cells))
+
+
+def _likeness(cells: list[str]) -> tuple[bool, int]:
+    """How much it looks like a whole line of the table."""
+    return _is_complex(cells), _count(cells)
+
+
 def _is_heading(cells: list[str], model: list[str]) -> bool:
     """Whether a line above the first of the table is a title or names the columns. `model` is a line of the table."""
     values = [cell for cell in cells if _is_value(cell)]
-    if any(_IMAGINARY.search(cell) for cell in values):
+    if _is_complex(cells):
         return False
     if not values or (len(values) == 1 and len(cells) < len(model) > 2):
         return True
     if values in ([str(number + start) for number in range(len(values))] for start in (0, 1)):  # as pandas names them
-        return len(values) > 2 or not cells[0] or any(map(_IMAGINARY.search, model)) or _has_words(cells, model)
+        return len(values) > 2 or not cells[0] or _is_complex(model) or _has_words(cells, model)
     return _has_words(cells, model)
 
 
@@ -139,20 +148,30 @@ def _has_words(cells: list[str], model: list[str]) -> bool:
     labels = {column for column, cell in enumerate(model) if cell and not _is_value(cell)}
     words = [column for column, cell in enumerate(cells) if cell and column not in labels and not _is_value(cell)]
     if len(words) == 1 and len(cells) >= len(model) > 2:
-        return words == [0] and all(cell.isdigit() for cell in cells[1:])
+        return words == [0] and (_is_complex(model) or all(cell.isdigit() for cell in cells[1:]))
     return bool(words) and (words[0] == 0 or len(words) > 1 or len(cells) < len(model) or len(model) == 1)
+
+
+def _header(headings: list[list[str]], width: int) -> list[str]:
+    """The last heading with a name for each column. It has more if the last channels are missing from the table."""
+    for cells in reversed(headings):
+        stems = {name.rstrip(digits) for name in cells if name and not is_part(name) and not is_label(name)}
+        fits = len(cells) == width or (len(cells) > width and len(stems) <= 1)
+        if fits and all(name.isdigit() or not name[:1].isdigit() for name in cells):
+            return cells
+    return []
 
 
 def _number_columns(model: list[str], names: list[str]) -> list[int]:
     """Those with a value, and those where one is missing: between values, or under a channel's name."""
     cells = model + [""] * (len(names) - len(model))
     spanned = [column for column, cell in enumerate(cells) if _is_value(cell)]
-    columns = []
+    columns, is_complex = [], _is_complex(model)
     for column, cell in enumerate(cells):
         name = names[column] if names else ""
         is_missing = not cell and (is_part(name) or name[-1:].isdigit() or spanned[0] < column < spanned[-1])
-        is_real = (_is_value(cell) or is_missing or (cell.lower() in ("i", "j") and not name)) and not is_label(name)
-        if is_real or (_is_value(cell) and _IMAGINARY.search(cell)):
+        is_real = (_is_value(cell) or is_missing or (cell in ("i", "j") and is_complex)) and not is_label(name)
+        if is_real or (_is_value(cell) and _is_complex([cell])):
             columns.append(column)
     return columns
 
@@ -175,19 +194,21 @@ def _numbers(
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """The complex table, and which of its cells are written with an imaginary part."""
     parts, imaginary = array("d"), bytearray()
-    others = {*columns, *(column for column, name in enumerate(names) if is_label(name))}
+    labels = [column for column, name in enumerate(names) if is_label(name) and column not in columns]
+    others = {*columns, *labels}
     marks: set[str] = set()
     for where, cells in rows:
         stray = [column for column, cell in enumerate(cells) if column not in others and _is_number(cell)]
-        if len(cells) <= columns[-1] or (stray and stray[0] > columns[-1]):
+        if len(cells) <= columns[-1] or (stray and stray[0] > columns[-1] and _count(cells) > len(columns)):
             raise BeambenchError(
                 f"{where} has {_count(cells)} values, where others have {len(columns)}. Keep as many on every line, "
                 "with NaN for one that is missing and nothing below them."
             )
+        stray += [column for column in labels if _is_complex(cells[column : column + 1]) and _is_number(cells[column])]
         if stray:
             raise BeambenchError(
-                f"{where} has a number in column {stray[0] + 1}, where other lines have none. "
-                "If it holds labels, remove it or name it 'label' in a header."
+                f"{where} has a number in column {stray[0] + 1}, which otherwise holds labels or nothing. "
+                "Remove that column, or name it in a header: 'label' if it holds labels, or h1 if it holds channels."
             )
         values = [cells[column] for column in columns]
         for cell in values:
