@@ -29,7 +29,7 @@ class _Part(NamedTuple):
     identity: dict[str, Any]
 
     def length(self, axis: AxisName) -> int:
-        return self.channels.shape[self.axes.index(axis)] if axis in self.axes else 1
+        return self.array.shape[self.axes.index(axis)] if axis in self.axes else 1
 
 
 @dataclass
