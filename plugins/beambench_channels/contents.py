@@ -79,19 +79,21 @@ class Contents:
 class Files:
     """One file, or all that match a path with a *. A file that has that very name comes first."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, variables: Sequence[str]) -> None:
+        self._variables = variables  # those that will be asked for, or none for all
         self.name, self._is_pattern = str(path), "*" in str(path) and not path.exists()
         self.title = "/".join(path.parts[-2:]) if self._is_pattern else path.name
         self._names = _matching(path) if self._is_pattern else [str(path)]
         self.paths = [Path(name).absolute() for name in self._names]  # read later, perhaps from another working folder
         if path.is_dir():
             raise beambench.BeambenchError(f"{path} is a folder. Stack its files with a *, as in '{path / '*.npy'}'.")
-        self.first = Contents(self._names[0], read_arrays(Path(self._names[0])))
-        numbers = sum(math.prod(array.shape) + _OVERHEAD for array in self.first.arrays.values())
+        self.first = Contents(self._names[0], read_arrays(Path(self._names[0]), variables))
+        loaded = [array for name, array in self.first.arrays.items() if "." not in _dotted(name)]  # members never are
+        numbers = sum(math.prod(array.shape) for array in loaded) + _OVERHEAD * len(self.first.arrays)
         self._contents = lru_cache(_KEPT // (numbers + 1) + 1)(self._read)
 
     def _read(self, number: int) -> Contents:
-        return Contents(self._names[number], read_arrays(self.paths[number])) if number else self.first
+        return Contents(self._names[number], read_arrays(self.paths[number], self._variables)) if number else self.first
 
     def array(self, choose: Callable[[Contents], Stored]) -> Stored:
         if not self._is_pattern:

@@ -118,7 +118,8 @@ class File(Recorded):
         """In the order of the splits, each by its key in the board's identity."""
         paths = {"file": self.path, "validation_file": self.validation_path, "test_file": self.test_path}
         origins: dict[str, Files | InMemory] = {"file": self.channels} if self.channels else {}
-        origins |= {key: Files(path) for key, path in paths.items() if path}
+        variables = [*self._asked, self.delays] if self._asked and self.delays else self._asked
+        origins |= {key: Files(path, variables) for key, path in paths.items() if path}
         for one, other in itertools.combinations(origins.values(), 2):
             if shared := {path.resolve() for path in one.paths} & {path.resolve() for path in other.paths}:
                 raise beambench.BeambenchError(
@@ -181,14 +182,17 @@ class File(Recorded):
         return _Part(array, [None if axis == "complex" or axis == "path" else axis for axis in axes], identity)
 
     @property
+    def _asked(self) -> list[str]:
+        return [self.variable] if isinstance(self.variable, str) else list(self.variable or ())
+
+    @property
     def _stored_as_real(self) -> bool:
         return self.real or "complex" in (self.axes or ())
 
     def _names(self, contents: Contents) -> list[str]:
         """The name of the chosen array, or the names of its two parts."""
         if self.variable and "" not in contents.arrays:
-            asked = [self.variable] if isinstance(self.variable, str) else self.variable
-            return [contents.spelling(name) for name in asked]
+            return [contents.spelling(name) for name in self._asked]
         names = contents.holding(COMPLEX)
         if self._stored_as_real:
             real = contents.holding(REAL)
