@@ -167,10 +167,9 @@ def _sizes(experiments: Experiments) -> Exhibits:
     names, sizes = (*TRACKERS, INTERIOR_POINT), experiments["sizes"].values("antennas")
     measured = {cost: by_size(experiments["sizes"], cost, names) for cost in ("flops", "memory")}
     measured["throughput"] = by_size(experiments["times"], "throughput", (*names, CLARABEL))
-    lines = (
-        line(row(experiments["sizes"], name, antennas=sizes[0]), sizes, counts.values(), name)
-        for name, counts in measured["flops"].items()
-    )
+    styled = {name: row(experiments["moving"], name) for name in TRACKERS}  # as in the other figures
+    styled[INTERIOR_POINT] = row(experiments["sizes"], INTERIOR_POINT, antennas=sizes[0])
+    lines = (line(styled[name], sizes, counts.values(), name) for name, counts in measured["flops"].items())
     figure = chart("Operations a slot against array size", setting("Antennas", sizes), Axis("FLOPs", True), lines)
     tables: Exhibits = {
         cost: table("antennas", found["mvdr"], {name: each.values() for name, each in found.items()})

@@ -19,9 +19,9 @@ static:
   - dataset=clustered task.speed_kmh=[0] task.snr_db=[-5,0,5,10,15,20,25] algo=lms,rls,mvdr,socp,fc_dnn,cnn,lstm,mbdl
     metrics=[sinr,spectral_efficiency,ber_qpsk,ber_16qam,ber_64qam,condition_number]
 moving: # as on the leaderboard
-  - dataset=clustered algo=lms,rls,mvdr,socp,predictive_mvdr,fc_dnn,cnn,lstm,mbdl,neural_mvdr
-    metrics=[sinr,perturbed_sinr,flops]
-  - dataset=clustered algo=mbdl algo.predictor=true metrics=[sinr,perturbed_sinr,flops]
+  - dataset=clustered algo=lms,rls,mvdr,socp,predictive_mvdr metrics=[sinr,perturbed_sinr,flops]
+  - dataset=clustered algo=fc_dnn,cnn,lstm,mbdl,neural_mvdr fit_seed=0,1,2 metrics=[sinr,perturbed_sinr,flops]
+  - dataset=clustered algo=mbdl algo.predictor=true fit_seed=0,1,2 metrics=[sinr,perturbed_sinr,flops]
 moving_each_speed:
   - dataset=clustered task.speed_kmh=[3],[30],[60],[120],[250],[500] algo=lms,rls,mvdr,socp
     metrics=[sinr,perturbed_sinr]
