@@ -81,16 +81,17 @@ def test_no_row_passes_its_bound():
                 assert (means[name] <= means[bound] * (1 + 1e-6)).all(), name
 
 
-def test_trackers_tuned_for_each_speed_met_the_leaderboards_channels():
-    """The paper's page pairs the two."""
+def test_the_genie_and_trackers_tuned_for_each_speed_met_the_leaderboards_channels():
+    """The paper's page pairs them."""
 
     def mvdr(records, *speeds):
-        settings = {"episodes": 256, "speed_kmh": list(speeds), "snr_db": [5]}.items()
+        settings = {"episodes": 256, "slots": 100, "delay": 1, "speed_kmh": list(speeds), "snr_db": [5]}.items()
         found = [r for r in records if (r.header.algo.name, r.header.dataset.name) == ("mvdr", "clustered")]
         return next(record.checksum for record in found if settings <= record.header.task.settings.items())
 
     speeds = (3, 30, 60, 120, 250, 500)
     assert np.sum([mvdr(SIDE_RECORDS, speed) for speed in speeds], 0) == pytest.approx(mvdr(RECORDS, *speeds))
+    assert mvdr(SIDE_RECORDS, *speeds) == pytest.approx(mvdr(RECORDS, *speeds))
 
 
 @pytest.mark.parametrize(
