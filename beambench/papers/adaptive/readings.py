@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beambench.common.statistics import Estimate
+from beambench.common.statistics import Estimate, NonNegative
 from beambench.papers.experiments import Experiment, Experiments
 from beambench.papers.quantities import Quantity, costs, covariance, least, reported_with_interval, score
 from beambench.results.row import Row
@@ -131,4 +131,4 @@ def oracle_gain(experiment: Experiment) -> Estimate:
 def by_size(experiment: Experiment, cost: str, names: Iterable[str]) -> dict[str, dict[float, Estimate]]:
     """Each tracker's cost for each number of antennas."""
     found, sizes = costs(experiment.rows, cost), experiment.values("antennas")
-    return {name: {size: found[row(experiment, name, antennas=size)] for size in sizes} for name in names}
+    return {name: {size: NonNegative(*found[row(experiment, name, antennas=size)]) for size in sizes} for name in names}
