@@ -88,10 +88,11 @@ def _speeds(experiment: Experiment) -> Iterator[Claim]:
 def _chains(experiment: Experiment) -> Claim:
     """The growth is that of the classes, and the paper does not say how many it has here."""
     fewest, *_, most = experiment.values("rf_chains")
-    rows = (experiment.row("dl_hbf", rf_chains=count) for count in (most, fewest))
-    growth = 100 * (ratio(*costs(rows, "flops").values()).value - 1)
+    rows = [experiment.row("dl_hbf", rf_chains=count) for count in (most, fewest)]
+    flops, throughput = (ratio(*costs(rows, name).values()).value for name in ("flops", "throughput"))
+    ours = f"{flops:.2f} times the FLOPs and {throughput:.2f} times the throughput, with our classes"
     statement = f"dl_hbf's time is nearly constant from {fewest} to {most} RF chains"
-    return Claim(statement, "nearly constant", f"{growth:.0f} % more FLOPs with our classes")
+    return Claim(statement, "nearly constant", ours)
 
 
 def _training(experiments: Experiments) -> Iterator[Claim]:
