@@ -88,8 +88,7 @@ class Files:
         if path.is_dir():
             raise beambench.BeambenchError(f"{path} is a folder. Stack its files with a *, as in '{path / '*.npy'}'.")
         self.first = Contents(self._names[0], read_arrays(Path(self._names[0]), variables))
-        loaded = [array for name, array in self.first.arrays.items() if "." not in _dotted(name)]  # members never are
-        numbers = sum(math.prod(array.shape) for array in loaded) + _OVERHEAD * len(self.first.arrays)
+        numbers = sum(math.prod(array.shape) + _OVERHEAD for array in self.first.arrays.values())
         self._contents = lru_cache(_KEPT // (numbers + 1) + 1)(self._read)
 
     def _read(self, number: int) -> Contents:

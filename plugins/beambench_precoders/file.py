@@ -38,7 +38,7 @@ class File(Precomputed, beambench.Precoder, beambench.LinkBeamformer):
 
     def exported_settings(self) -> str | None:
         with suppress(beambench.BeambenchError):  # the run will report it, and a sweep's other jobs go on
-            stored = read_arrays(self.path).get("settings")  # not kept: a sweep asks this of all its files at once
+            stored = read_arrays(self.path, ["settings"]).get("settings")  # not kept: a sweep asks all its files
             if stored is not None and stored.dtype.kind == "U":
                 text = "".join(np.ravel(stored[(slice(None),) * len(stored.shape)]))
                 return text if text.startswith('{"dataset":') else None  # or else it is the user's own variable
@@ -106,7 +106,7 @@ class File(Precomputed, beambench.Precoder, beambench.LinkBeamformer):
 
     @cached_property
     def _stored(self) -> dict[str, Stored]:
-        return read_arrays(self.path)
+        return read_arrays(self.path, ["id", "F", "F_RF", "F_BB", "W", "W_RF", "W_BB"])
 
     def _array(self, name: str, axes: int, matrices: bool = True) -> NDArray[Any]:
         """The named array, with its axes in NumPy's order. MATLAB drops last axes of length 1."""

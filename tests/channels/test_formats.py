@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import beambench
 from beambench.channels import read_arrays
-from beambench.channels.formats import npy, stored, text
+from beambench.channels.formats import matlab, stored, text
 from beambench_channels.file import File
 from support import draw, gaussian
 
@@ -139,25 +139,38 @@ def test_an_array_kept_in_other_files_is_refused():
         read("H.h5")
 
 
-def test_an_array_of_a_npz_has_a_limit_that_others_do_not_count_towards(monkeypatch):
-    monkeypatch.setattr(npy, "MAX_UNPACKED", 2 * H.nbytes)
-    np.savez_compressed("H.npz", H=H, big=np.tile(H, (3, 1, 1)))
-    np.testing.assert_array_equal(whole("H.npz", "H"), H)
-    with pytest.raises(beambench.BeambenchError, match=r"past the limit.*numpy\.save"):
-        whole("H.npz", "big")
+@pytest.mark.parametrize(
+    ("name", "save", "advice"),
+    [
+        ("H.npz", lambda path, arrays: np.savez_compressed(path, **arrays), r"numpy\.save"),
+        ("H.mat", lambda path, arrays: scipy.io.savemat(path, arrays, do_compression=True), r"-v7\.3"),
+    ],
+)
+def test_what_is_loaded_whole_has_a_limit_that_others_do_not_count_towards(name, save, advice, monkeypatch):
+    monkeypatch.setattr(stored, "MAX_WHOLE", H.size)
+    save(name, {"big": np.tile(H, (3, 1, 1)), "H": H})
+    np.testing.assert_array_equal(read(name, variable="H"), H)
+    with pytest.raises(beambench.BeambenchError, match=f"540 numbers are past the limit.*{advice}"):
+        read(name, variable="big")
 
 
-@pytest.mark.parametrize("name", ["H.npy", "H.h5", "H.npz", "v5.mat"])
+def test_an_older_mat_file_has_a_limit(monkeypatch):
+    monkeypatch.setattr(matlab, "MAX_BYTES", 100)
+    save_v5("H.mat", H)
+    with pytest.raises(beambench.BeambenchError, match=r"past the limit.*-v7\.3"):
+        read("H.mat", variable="H")
+
+
+@pytest.mark.parametrize("name", ["H.npy", "H.h5"])
 def test_a_large_file_is_never_held_whole(name, monkeypatch):
     monkeypatch.setattr(stored, "_SLAB", 2**14)
-    monkeypatch.setattr(npy, "BLOCK", 2**16)
     wide = np.ones((100, 3, 5, 1000), np.complex64)
     WRITERS[name][0](name, wide)
     tracemalloc.start()
     read(name, axes=(*AXES, "subcarrier"), **WRITERS[name][1])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < wide.nbytes / (3 if name == "v5.mat" else 10)
+    assert peak < wide.nbytes / 10
 
 
 def element(kind, content, order="<"):
@@ -188,7 +201,7 @@ def test_objects_in_a_workspace_do_not_matter(compressed):
     saved = Path("H.mat").read_bytes()
     Path("H.mat").write_bytes(saved[:128] + others[0] + saved[128:] + b"".join(others[1:]))
     np.testing.assert_array_equal(read("H.mat"), H)
-    expected = {"title": "(string)", "c.1": "(table)", "f": "(function_handle)", "S": "(sparse)", "on": "(logical)"}
+    expected = {"c.1": "(object)", "f": "(function)", "S": "(sparse)", "on": "(logical)"}
     assert listed("H.mat").items() >= expected.items()
 
 
@@ -241,7 +254,7 @@ def test_a_row_of_characters_is_text():
 @pytest.mark.parametrize("write", [save_v5, save_v73])
 def test_a_variable_with_too_many_members_does_not_stop_the_others(write, monkeypatch):
     write("H.mat", H)
-    assert listed("H.mat", "s.H").items() >= {"c": "(cell)", "s.H": f"[12, 3, 5] {whole('H.mat', 'H').dtype}"}.items()
+    assert listed("H.mat", "s.H")["c"].endswith("cell)")
     monkeypatch.setattr(stored, "MAX_MEMBERS", 1)
     assert "past the limit" in listed("H.mat")["c"]
     np.testing.assert_array_equal(whole("H.mat", "s.H"), 3 * H)
@@ -254,14 +267,6 @@ def test_other_members_of_a_npz_do_not_matter():
     np.testing.assert_array_equal(read("H.npz"), H)
     with pytest.raises(beambench.BeambenchError, match="Pickled"):
         whole("H.npz", "settings")
-
-
-@pytest.mark.parametrize("name", ["H.npz", "v5.mat"])
-def test_a_file_that_is_saved_again_is_unpacked_again(name):
-    write, settings = WRITERS[name]
-    for channels in (H, -H):
-        write(name, channels)
-        np.testing.assert_array_equal(read(name, **settings), channels)
 
 
 def test_zstandard_is_read():

@@ -20,7 +20,7 @@ _PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 def read_arrays(path: Path, variables: Sequence[str] = ()) -> dict[str, Stored]:
     """Return the arrays in a file by name, each as `Stored`. The one array of a .npy or CSV file is called ''.
 
-    If `variables` are named, the members of a .mat file's other cells and structs are not listed, which saves time.
+    If `variables` are named, a .mat file's other variables may be listed without their numbers or members.
     """
     if not path.is_file():
         raise BeambenchError(f"There is no file {path}. Check the path.")

@@ -1,20 +1,24 @@
-"""MATLAB's files. Members are named as in cell.2, struct.H and structs.2.H."""
+"""MATLAB's files. Those before v7.3 are loaded whole. Members are named as in cell.2, struct.H and structs.2.H."""
 
+import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from beambench.channels.formats import hdf5, matlab5
+from beambench.channels.formats import hdf5, stored
 from beambench.channels.formats.stored import Stored
 from beambench.common.errors import BeambenchError
 
-MAX_V4_BYTES = 2**30
+MAX_BYTES = 2**30  # of a file before v7.3
+_ADVICE = "Save it with -v7.3, which is read in chunks."
+_NEVER_LOADED = ("logical", "sparse", "function", "object")
 
 
 def arrays(path: Path, variables: Sequence[str]) -> dict[str, Stored]:
@@ -34,20 +38,60 @@ def arrays(path: Path, variables: Sequence[str]) -> dict[str, Stored]:
         return any(fnmatchcase(name, pattern) for pattern in outermost)
 
     version = matlab.matfile_version(str(path))[0]
-    if version == 0:
-        return _version_4(path)
-    return hdf5.matlab_arrays(path, wanted) if version == 2 else matlab5.arrays(path, wanted)
+    if version == 2:
+        return hdf5.matlab_arrays(path, wanted)
+    if path.stat().st_size > MAX_BYTES:
+        raise BeambenchError(f"{path} must be loaded whole, and is past the limit of 1 GiB. {_ADVICE}")
+    # SciPy only warns of some damage, and from a file it would reserve whatever size is claimed.
+    with warnings.catch_warnings(action="error", category=UserWarning), np.errstate(all="ignore"):
+        if version == 0:  # v4 has only matrices, never compressed
+            return _loaded(BytesIO(path.read_bytes()))
+        return _version_5(path, matlab.varmats_from_mat(BytesIO(path.read_bytes())), wanted)
 
 
-def _version_4(path: Path) -> dict[str, Stored]:
-    """It has only matrices, never compressed, and is loaded whole."""
+def _version_5(path: Path, variables: list[tuple[str, BytesIO]], wanted: Callable[[str], bool]) -> dict[str, Stored]:
+    """Each variable comes as a file by itself, since SciPy cannot list one that holds an object."""
     from scipy.io import matlab
 
-    if path.stat().st_size > MAX_V4_BYTES:
-        raise BeambenchError(f"{path} is past the limit of 1 GiB for -v4. Save it with -v7.3.")
-    with warnings.catch_warnings(action="error", category=UserWarning), np.errstate(all="ignore"):
-        loaded = matlab.loadmat(BytesIO(path.read_bytes()))  # from a file, it would reserve whatever size is claimed
-    return {
-        name: replace(Stored.of(value), column_major=True) if type(value) is np.ndarray else Stored.other("sparse")
-        for name, value in loaded.items()
-    }
+    found, chosen, numbers = {}, [], 0
+    for name, file in variables:
+        start = file.read(136)  # the header, and the variable's type and size
+        if file.seek(0, SEEK_END) < 136 + int.from_bytes(start[132:], "little" if start[126:128] == b"IM" else "big"):
+            raise EOFError("a variable runs past the end")
+        if name in ("None", ""):  # SciPy's names for an object, such as a string or a table, and for what objects hold
+            continue
+        [(_, shape, category)] = matlab.whosmat(file)
+        if wanted(name) and category not in _NEVER_LOADED:
+            chosen.append(file)
+            numbers += math.prod(shape)  # what cells and structs hold is not shown, so only the file's limit covers it
+        else:
+            found[name] = Stored.other(category if category in _NEVER_LOADED else f"{list(shape)} {category}")
+    stored.check_whole(path, numbers, f"{_ADVICE} Only the variables in dataset.variable count, if that is set.")
+    for file in chosen:
+        found |= _loaded(file)
+    return found
+
+
+def _loaded(file: BytesIO) -> dict[str, Stored]:
+    from scipy.io import matlab
+
+    found: dict[str, Stored] = {}
+    for name, value in matlab.loadmat(file).items():
+        if not name.startswith("__"):
+            found |= stored.within_limit(_members(name, value))
+    return found
+
+
+def _members(name: str, value: Any) -> Iterator[tuple[str, Stored]]:
+    if type(value) is not np.ndarray:
+        yield name, Stored.other("sparse" if hasattr(value, "nnz") else "object")
+    elif not value.dtype.hasobject:
+        yield name, replace(Stored.of(value), column_major=True)
+    elif not value.size:
+        yield name, Stored.of(np.empty((0, 0)))
+    else:
+        for number, item in enumerate(value.ravel("F"), 1):
+            if value.dtype.names is None:  # a cell array
+                yield from _members(f"{name}.{number}", item)
+            for field in value.dtype.names or ():
+                yield from _members(f"{name}.{number}.{field}" if value.size > 1 else f"{name}.{field}", item[field])

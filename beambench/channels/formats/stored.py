@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from beambench.common.errors import BeambenchError
 
 MAX_MEMBERS = 500_000  # of one MATLAB variable, at all depths
+MAX_WHOLE = 2**26  # numbers in a format that must be loaded whole: 1 GiB of complex doubles
 MAX_TEXT = 2**20  # characters in a row of them that can be read
 _SLAB = 2**19  # numbers read at once
 _PARTS = (("real", "imag"), ("re", "im"), ("r", "i"), ("real", "imaginary"), ("i", "q"), ("inphase", "quadrature"))
@@ -135,6 +136,13 @@ def slab(shape: Sequence[int], column_major: bool = False, chunk: Sequence[int] 
     for axis in range(len(shape)) if column_major else reversed(range(len(shape))):
         tile[axis] = max(1, min(shape[axis], tile[axis] * max(1, _SLAB // math.prod(tile))))
     return tuple(tile)
+
+
+def check_whole(path: Path, numbers: int, advice: str) -> None:
+    if numbers > MAX_WHOLE:
+        raise BeambenchError(
+            f"{path} must be loaded whole, and its {numbers:,} numbers are past the limit of {MAX_WHOLE:,}. {advice}"
+        )
 
 
 @contextmanager
