@@ -119,6 +119,8 @@ class InMemory:
             raise beambench.BeambenchError(
                 "dataset.channels takes a NumPy array or a tensor of numbers, in Python. For a file, set dataset.path."
             )
+        if isinstance(given, np.ma.MaskedArray) and np.any(given.mask):
+            given = np.where(given.mask, np.nan, given.data)
         values = np.array(given, order="C")
         found = hashlib.sha256(f"{values.shape}{values.dtype.str}".encode())
         found.update(values.reshape(-1).view(np.uint8).data)

@@ -73,6 +73,9 @@ class File(Recorded):
             "dataset.delays needs a 'path' in dataset.axes, and no 'subcarrier'.": (
                 self.delays and axes and ("path" not in axes or "subcarrier" in axes)
             ),
+            "dataset.delays needs the episodes on one axis. Join them with dataset.shape.": (
+                self.delays and axes.count("episode") > 1
+            ),
             "dataset.delays needs a band, as in dataset.subcarriers=64 dataset.subcarrier_khz=120. "
             "Without dataset.delays, the paths are summed at the carrier.": self.delays and not all(band),
             "dataset.subcarriers, subcarrier_khz and delay_axes need dataset.delays. "
@@ -152,14 +155,14 @@ class File(Recorded):
         array = stored = origin.array(self._chosen)
         self._check_kind(first, array, names[0])
         if self.shape:
-            array = layouts.reshaped(array, self._full_shape(first, self.shape, array.shape))
+            array = layouts.reshaped(array, self._full_shape(first, self.shape, array))
         axes = _match_axes(self.axes or (), array.shape)
         if axes is None:
             raise self._unnamed(first, names[0], array.shape)
-        lengths = dict(zip(axes, array.shape, strict=True))
+        lengths = zip(axes, array.shape, strict=True)
         identity: dict[str, Any] = {
             "variable": ",".join(names) or None,
-            "axes": [axis for axis in axes if axis in ("complex", "user") or (axis and lengths[axis] > 1)],
+            "axes": [axis for axis, length in lengths if axis in ("complex", "user") or (axis and length > 1)],
         }
         if _squeezed(array.shape) != _squeezed(stored.shape):
             identity["shape"] = _squeezed(array.shape)
@@ -179,6 +182,11 @@ class File(Recorded):
         if self.fft_order:
             array = layouts.fft_shifted(array, axes.index("subcarrier"))
             identity["fft_order"] = True
+        while axes.count("episode") > 1:
+            outer = axes.index("episode")
+            inner = axes.index("episode", outer + 1)
+            array = layouts.merged(array, outer, inner)
+            del axes[inner]
         return _Part(array, [None if axis == "complex" or axis == "path" else axis for axis in axes], identity)
 
     @property
@@ -219,12 +227,17 @@ class File(Recorded):
         if not array.holds(REAL if self._stored_as_real else COMPLEX):
             raise _no_channels(contents, name)
 
-    def _full_shape(self, contents: Contents, shape: tuple[int, ...], stored: tuple[int, ...]) -> tuple[int, ...]:
-        known = [length for length in shape if length != -1]
+    def _full_shape(self, contents: Contents, shape: tuple[int, ...], array: Stored) -> tuple[int, ...]:
+        known, stored = [length for length in shape if length != -1], array.shape
         if min(known, default=1) > 0 and len(shape) - len(known) <= 1:
             full = tuple(math.prod(stored) // math.prod(known) if length == -1 else length for length in shape)
             if math.prod(full) == math.prod(stored):
-                return full
+                if layouts.unfolds(array, full):
+                    return full
+                raise contents.error(
+                    f"dataset.shape={list(shape)} would cut across the axes of {list(stored)}, and so mix channels. "
+                    "Remove any columns that hold none. To join batches, name both their axes 'episode' instead."
+                )
         raise contents.error(
             f"dataset.shape={list(shape)} does not fit {list(stored)}. Its lengths must multiply to "
             f"{math.prod(stored):,}, and one of them may be -1 to have it worked out."
@@ -235,8 +248,8 @@ class File(Recorded):
         if self.channels:
             example = """them as in {"channels": H, "axes": ["episode", "user", "antenna"]}"""
         return contents.error(
-            f"Name the axes of {name or 'the array'}, {list(shape)}, in that order, each once and with 'antenna' "
-            "among them. Leave out all of length 1, or none. "
+            f"Name the axes of {name or 'the array'}, {list(shape)}, in that order, each once (but for 'episode') "
+            "and with 'antenna' among them. Leave out all of length 1, or none. "
             f"The names are {', '.join(get_args(FileAxis))} (of length 2). "
             f"For an array of episodes by users by antennas, add {example}."
         )
@@ -275,7 +288,8 @@ def _no_channels(contents: Contents, name: str = "") -> beambench.BeambenchError
 def _match_axes(axes: Sequence[FileAxis], shape: tuple[int, ...]) -> list[FileAxis | None] | None:
     """Each axis's name, or None for one that was left out. None if the names do not fit the shape."""
     named = [axis for axis, length in enumerate(shape) if length > 1 or len(axes) == len(shape)]
-    if not (len(set(axes)) == len(axes) == len(named) and "antenna" in axes):
+    repeated = any(axes.count(axis) > 1 for axis in axes if axis != "episode")
+    if repeated or len(axes) != len(named) or "antenna" not in axes:
         return None
     if "complex" in axes and shape[named[axes.index("complex")]] != 2:
         return None

@@ -69,6 +69,26 @@ def reshaped(array: Stored, shape: tuple[int, ...]) -> Stored:
     return _reshaped(array, shape)
 
 
+def unfolds(array: Stored, shape: tuple[int, ...]) -> bool:
+    """Whether `reshaped` would only divide and join axes. From [12,10] to [15,8], it would cut across the lines."""
+    order = 1 if array.column_major else -1
+    strides = {size for axes in (array.shape, shape) for size in itertools.accumulate(axes[::order], operator.mul)}
+    return all(longer % shorter == 0 for shorter, longer in itertools.pairwise(sorted(strides)))
+
+
+def merged(array: Stored, outer: int, inner: int) -> Stored:
+    """Two axes as one, in the place of the earlier, `outer`. In any language, `inner` runs fastest."""
+    order = [axis for axis in range(len(array.shape)) if axis != inner]
+    order.insert(outer + 1, inner)
+
+    def read(index: Index) -> NDArray[Any]:
+        return array[tuple(index[order.index(axis)] for axis in sorted(order))].transpose(order)
+
+    shape, slab = (tuple(lengths[axis] for axis in order) for lengths in (array.shape, array.slab))
+    adjacent = replace(array, shape=shape, read=read, slab=slab)
+    return _reshaped(adjacent, (*shape[:outer], shape[outer] * shape[outer + 1], *shape[outer + 2 :]))
+
+
 def _reshaped(array: Stored, shape: tuple[int, ...]) -> Stored:
     """The last axis runs fastest."""
     groups = _groups(array.shape, shape)
@@ -126,6 +146,7 @@ def summed(gains: Stored, axis: int, delays: Stored | None = None, offsets_hz: S
 
     def some_paths(index: Index, hz: NDArray[Any]) -> NDArray[Any]:
         gain = np.moveaxis(gains[index], axis, -1)
+        gain = np.where(np.isnan(gain) & (np.arange(paths)[index[axis]] > 0), 0, gain)  # NaN pads a list of paths
         if delays is None:
             return np.asarray(gain.sum(-1, complex, keepdims=True))
         delay = np.moveaxis(delays[index], axis, -1).astype(float)

@@ -412,3 +412,49 @@ def test_bad_settings_are_explained(settings, message):
     save_folder("all", [H[:, :2]])
     with pytest.raises(beambench.BeambenchError, match=message):
         scored(dataset("H.npz") | settings)
+
+
+@pytest.fixture
+def batches(tmp_path):
+    """Five files of H(:,:,e)."""
+    for number, batch in enumerate(np.split(H, 5)):
+        scipy.io.savemat(tmp_path / f"batch{number}.mat", {"H": batch.transpose(1, 2, 0)})
+    return tmp_path / "batch*.mat"
+
+
+def test_axes_named_episode_are_joined_with_the_last_running_fastest(batches):
+    assert_close(channels(batches, axes=[*AXES, "episode"]), H)
+    assert_close(channels(batches, axes=[*AXES, "episode"], split=(0.3, 0, 0.7)), H[12:])
+    grid = H.reshape(2, 4, 5, 3, 5).transpose(3, 0, 1, 4, 2)
+    assert_close(channels(None, channels=grid, axes=["user", "episode", "episode", "antenna", "episode"]), H)
+
+
+def test_which_axes_are_episodes_sets_the_board():
+    cube = gaussian(3, 3, 3, 3)
+    places = ([*AXES, "episode"], ["episode", *AXES], ["user", "episode", "antenna", "episode"])
+    assert len({scored(dataset(None, channels=cube, axes=axes)).record.header.board for axes in places}) == 3
+
+
+def test_a_shape_that_cuts_across_axes_is_refused(batches, tmp_path):
+    with pytest.raises(beambench.BeambenchError, match="would cut across"):
+        channels(batches, shape=(3, 5, -1), axes=["user", "antenna", "episode"])
+    np.savetxt(tmp_path / "placed.csv", gaussian(12, 10).real, delimiter=",")  # x and y, then 4 antennas
+    with pytest.raises(beambench.BeambenchError, match="would cut across"):
+        channels(tmp_path / "placed.csv", shape=(-1, 4, 2), axes=["episode", "antenna", "complex"])
+
+
+def test_nan_pads_a_list_of_paths(tmp_path):
+    gains, delays = gaussian(6, 5, 4).numpy(), np.linspace(0, 1e-6, 24).reshape(6, 4)
+    gains[1, :, 2:] = gains[4] = delays[1, 2:] = delays[4] = np.nan
+    np.savez(tmp_path / "paths.npz", a=gains, tau=delays)
+    kept, axes = [0, 1, 2, 3, 5], ["episode", "antenna", "path"]
+    assert_close(link(tmp_path / "paths.npz", axes=axes)[:, 0, 0], np.nansum(gains[kept], -1))
+    turns = np.exp(-2j * np.pi * delays[:, None, None] * 1e5 * np.arange(-2, 2)[:, None, None])
+    found = link(tmp_path / "paths.npz", axes=axes, delays="tau", subcarriers=4, subcarrier_khz=100)
+    assert_close(found[:, :, 0], np.nansum(gains[:, None] * turns, -1)[kept])
+
+
+def test_what_an_array_masks_is_missing():
+    masked = np.ma.array(H, copy=True)
+    masked[3] = np.ma.masked
+    assert_close(channels(None, channels=masked), np.delete(H, 3, 0))
