@@ -167,6 +167,12 @@ class File(Recorded):
         if _squeezed(array.shape) != _squeezed(stored.shape):
             identity["shape"] = _squeezed(array.shape)
         if "complex" in axes:
+            parts, stride = self._chosen(first).parts, math.prod(array.shape[axes.index("complex") + 1 :])
+            if any(part != "ri"[column // stride % 2] for column, part in enumerate(parts)):
+                raise beambench.BeambenchError(
+                    "The header orders the parts otherwise than dataset.axes does. "
+                    "Put 'complex' last for re0,im0,re1,im1, and straight after the lines' axis for re0,re1,im0,im1."
+                )
             array = array.joined_along(axes.index("complex"))
         elif self.real:
             array = layouts.as_complex(array)

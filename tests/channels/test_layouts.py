@@ -458,3 +458,20 @@ def test_what_an_array_masks_is_missing():
     masked = np.ma.array(H, copy=True)
     masked[3] = np.ma.masked
     assert_close(channels(None, channels=masked), np.delete(H, 3, 0))
+
+
+@pytest.mark.parametrize("header", ["2.41,2.42,2.43,2.44", "-2,-1,0,1", "0,0,1,1", "0,1,0,1"])
+def test_a_header_of_numbers_is_no_episode(header):
+    np.savetxt("h.csv", np.random.default_rng(0).normal(size=(9, 4)), delimiter=",", header=header, comments="")
+    with pytest.raises(beambench.BeambenchError, match="may be a heading"):
+        channels("h.csv", axes=["episode", "antenna", "complex"], shape=[-1, 2, 2])
+
+
+def test_the_parts_must_lie_as_the_header_has_them():
+    table = np.random.default_rng(0).normal(size=(9, 4))
+    np.savetxt("h.csv", table, delimiter=",", header="re0,re1,im0,im1", comments="")
+    layout = {"shape": [-1, 2, 2], "task": {"users": 1}}
+    read = channels("h.csv", axes=["episode", "complex", "antenna"], **layout)
+    np.testing.assert_allclose(read[:, 0], table[:, :2] + 1j * table[:, 2:], rtol=1e-6)
+    with pytest.raises(beambench.BeambenchError, match="header orders the parts"):
+        channels("h.csv", axes=["episode", "antenna", "complex"], **layout)

@@ -78,7 +78,7 @@ def test_cfg_shows_every_default_and_the_implied_task_and_runs_nothing(shown):
 
 
 def test_cfg_shows_a_required_setting_and_then_asks_for_it(command):
-    run = command("run", "algo=mmse", "dataset=file", "--cfg", "job")
+    run = command("run", "algo=mmse", "dataset=kuleuven", "--cfg", "job")
     assert (run.status, yaml.safe_load(run.out)["dataset"]["path"], "dataset.path=" in run.err) == (1, "???", True)
 
 

@@ -10,7 +10,7 @@ import beambench
 from beambench_precoders.cone_program import socp_cvxpy
 from beambench_precoders.linear import mmse
 from beambench_precoders.socp import SOCPPrecoder, socp_duality
-from precoder_cases import awkward, noise_at, pose, power, setup, street
+from precoder_cases import awkward, noise_at, pose, power, street
 from support import gaussian, reference, sinr
 
 SOLVERS = pytest.mark.parametrize("solver", ["duality", "cvxpy"])
@@ -63,15 +63,20 @@ def test_duality_matches_the_cone_program(channel, target):
 
 def test_a_target_out_of_reach_is_reported():
     # One user's SINR is its gain over the noise.
-    channel = torch.tensor([0.5, 5, 10, 500], dtype=torch.complex128).sqrt()[:, None, None]
-    examples = beambench.Examples(channel, channel, setup(1, 1, 1, (-20.0, 0.0, 10.0, 20.0)), ("test",), 0, range(4))
-    assert SOCPPrecoder(target_sinr_db=9).report(examples) == {
+    channels = np.sqrt([0.5, 5, 10, 500], dtype=complex)[:, None, None]
+    dataset = {"channels": channels, "axes": ["episode", "user", "antenna"], "split": [0, 0, 1]}
+
+    def report(precoder):
+        task = {"snr_db": [-20, 0, 10, 20], "normalize": "none"}
+        return beambench.run(precoder, dataset, task=task, metrics=[]).record.reports.get("test", {})
+
+    assert report(SOCPPrecoder(target_sinr_db=9)) == {
         "target met at -20 dB (%)": 0,
         "target met at 0 dB (%)": 50,
         "target met at 10 dB (%)": 75,
         "target met at 20 dB (%)": 100,
     }
-    assert SOCPPrecoder().report(examples) == {}
+    assert report(SOCPPrecoder()) == {}
 
 
 def test_a_result_does_not_depend_on_the_batch():

@@ -28,7 +28,7 @@ def is_part(name: str) -> bool:
     return bool(_PART.fullmatch(name[:100]))
 
 
-def _parts(names: Iterable[str | None]) -> str:
+def part_letters(names: Iterable[str | None]) -> str:
     """A letter for each name of a part: r for real or in-phase, and i for imaginary or quadrature."""
     words = [found[2].lower() for name in names if (found := _PART.fullmatch((name or "")[:100]))]
     real = ("i",) if "q" in words else ("r", "re", "real")
@@ -53,19 +53,19 @@ def channel_columns(
     if is_complex.any():
         index = ~is_complex & (unnamed | counts)
         doubtful = ~is_complex & np.isfinite(values).any(0)
-        cure = "write them as a+0i"
+        advice = "write them as a+0i"
     else:
         index = unnamed | np.logical_and.accumulate(counts & ~named & (lines >= _SURE or not whole.all()))
         varies = (steps != 0).any(0) & np.isfinite(values).all(0) & (lines >= _SURE)
         odd = counts | (varies & (even | (whole & (2 * whole[~index].sum() < (~index).sum()))))
         doubtful = ~named & (odd | (named.sum() > 1))
-        cure = "give it a name such as re0 or im0 in a header"
+        advice = "give it a name such as re0 or im0 in a header"
     if (doubtful & ~index).any():
         raise BeambenchError(
             f"{path}, column {_called(columns[(doubtful & ~index).argmax()], names)} is unlike the others, so it may "
-            f"be an index or a label. Remove it, or name it 'label' in a header. If it holds channels, {cure}."
+            f"be an index or a label. Remove it, or name it 'label' in a header. If it holds channels, {advice}."
         )
-    parts = _parts(compress(headed, ~index))
+    parts = part_letters(compress(headed, ~index))
     if not is_complex.any() and {*parts} == {"r", "i"} and not re.fullmatch("(ri)+r?|r+i+", parts):
         raise BeambenchError(
             f"{path} has an imaginary part before its real part, or the parts in no regular order. "

@@ -33,6 +33,7 @@ class Stored:
     slab: tuple[int, ...]  # the shape of the tiles that are cheap to read
     column_major: bool = False  # whether the file's own language is MATLAB, whose first axis runs fastest
     notes: tuple[str, ...] = ()  # what the reader left out, as sentences for the user
+    parts: str = ""  # "r" or "i" for each column of a real table, if its header names the real and imaginary parts
     instead: str = ""  # what the file has under this name, if that is no array of numbers
 
     @classmethod

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beambench.channels.formats.columns import channel_columns, is_label, is_part, skipped
+from beambench.channels.formats.columns import channel_columns, is_label, is_part, part_letters, skipped
 from beambench.channels.formats.stored import Stored
 from beambench.common.errors import BeambenchError
 
@@ -60,10 +60,13 @@ def arrays(path: Path) -> dict[str, Stored]:
         )
     if kept[-1] and imaginary.any() and not imaginary[-1, -1] and filled[-1] == len(lines) - 1:
         raise BeambenchError(f"{path} is cut short: its last number has no imaginary part. Copy it again.")
-    if not imaginary.any() and _cells(lines[first], delimiter) == ["0", "1"] and not names:
-        raise BeambenchError(
-            f"{path}, line {first + 1} may be a heading or a channel. Put the line re,im in its place or above it."
-        )
+    if not imaginary.any() and not names:
+        numbers_columns = _is_scale(table[0, kept].real) and not _is_scale(table[-1, kept].real)
+        if numbers_columns or _cells(lines[first], delimiter) == ["0", "1"]:
+            raise BeambenchError(
+                f"{path}, line {first + 1} may be a heading or a channel. "
+                "Put a line of names, such as re,im, in its place or above it."
+            )
 
     used = set(compress(columns, kept))
     notes = skipped([column for column, cell in enumerate(model) if cell and column not in used], names)
@@ -72,7 +75,17 @@ def arrays(path: Path) -> dict[str, Stored]:
         notes += (f"Took line {', '.join(doubtful[:5])} for a heading.",)
     if totals:
         notes += (f"Skipped the totals from line {totals[-1]:,}.",)
-    return {"": replace(Stored.of((table if imaginary.any() else table.real).compress(kept, 1)), notes=notes)}
+    parts = part_letters(names[column] for column in sorted(used)) if names else ""
+    array = Stored.of((table if imaginary.any() else table.real).compress(kept, 1))
+    return {"": replace(array, notes=notes, parts=parts if len(parts) == len(used) and {*parts} == {"r", "i"} else "")}
+
+
+def _is_scale(line: NDArray[np.float64]) -> bool:
+    """Whether its distinct values rise evenly, as frequencies or antennas' numbers do, once or for each part."""
+    _, firsts = np.unique(line, return_index=True)
+    with np.errstate(all="ignore"):
+        steps = np.diff(line[np.sort(firsts)])
+        return len(line) > 3 and len(steps) > 0 and bool(steps[0] > 0 and np.allclose(steps, steps[0], 1e-2, 0))
 
 
 def _lines(path: Path) -> list[str]:
