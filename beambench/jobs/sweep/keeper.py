@@ -44,6 +44,7 @@ def serve(orders: Path) -> None:
     finally:
         if worker:
             worker.end()
+        answers.close()  # left to the collector, a broken pipe would print a traceback
 
 
 def _preload(modules: set[str]) -> None:
