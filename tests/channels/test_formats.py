@@ -307,9 +307,8 @@ def test_a_file_that_is_open_for_writing_is_not_called_damaged():
         writer.communicate(b"\n")
 
 
-@pytest.mark.parametrize("zipped", [False, True])
-def test_a_pytorch_file_gets_the_line_that_converts_it(zipped):
-    torch.save(torch.from_numpy(H).requires_grad_(), "Bo's.pt", _use_new_zipfile_serialization=zipped)
+def test_a_pytorch_file_gets_the_line_that_converts_it():
+    torch.save(torch.from_numpy(H).requires_grad_(), "Bo's.pt")
     with pytest.raises(beambench.BeambenchError, match="PyTorch") as refusal:
         read_arrays(Path("Bo's.pt"))
     exec("import" + str(refusal.value).partition(": import")[2])

@@ -34,7 +34,10 @@ def test_a_built_in_gives_the_numbers_of_its_version(case):
         return
     own = classes[0]
     # Another processor rounds differently, and iterations and training magnify that.
-    assert values == pytest.approx(stored["values"], rel=1e-3 if case.startswith("algorithm") else 1e-4, abs=1e-5), (
+    tolerance = 1e-3 if case.startswith("algorithm") else 1e-4
+    if case == "algorithm fc_dnn in tracking":  # its short fit differs by 1.4 % between torch 2.13 and 2.16
+        tolerance = 3e-2
+    assert values == pytest.approx(stored["values"], rel=tolerance, abs=1e-5), (
         f"The numbers of the {case} have moved. If that is meant, raise the version: set `version = {versions[0] + 1}` "
         f"in {own.__module__}.{own.__name__}, and run `make golden`. If its task's case fails too, start with that."
     )
